@@ -1,0 +1,1 @@
+"""An exchange in, findings out."""

@@ -1,0 +1,51 @@
+"""The calls that the server sent as calls: their ids, names and arguments."""
+
+from collections.abc import Iterator
+
+from iqprobe.checks.arguments import read_arguments
+from iqprobe.checks.case import Case
+from iqprobe.checks.fit import check_fit
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import clip
+from iqprobe.core.paths import as_text
+from iqprobe.core.result import Call
+
+
+def check_calls(case: Case) -> Iterator[Finding]:
+    yield from _check_ids(case)
+    for sent in case.reply.calls:
+        case.attempted_call = True
+        name = as_text(sent.name)
+        if sent.damaged or (sent.open and not name):
+            continue
+        if not name.strip():
+            yield Finding(
+                "CALL_NAME_MISSING", f"a call has arguments {clip(repr(sent.arguments))} and no name", sent.name_at
+            )
+            continue
+        tool = case.tools.get(name) if case.tools else None
+        findings: list[Finding] = []
+        for args, repairs in read_arguments(case, sent, tool.schema if tool else None, findings):
+            call = Call(None if sent.id in (None, "") else str(sent.id), name, args, sent.at, repairs=repairs)
+            case.result.calls.append(call)
+            findings += check_fit(case, call, sent.name_at, sent.arguments_at)
+        yield from findings
+
+
+def _check_ids(case: Case) -> Iterator[Finding]:
+    earlier = {call.id for turn in case.asked.turns for call in turn.calls} if case.asked else set()
+    seen = set()
+    for call in case.reply.calls:
+        if call.id_at is None:
+            continue
+        call_id = as_text(call.id).strip()
+        if not call_id:
+            if not call.open:
+                yield Finding("CALL_ID_MISSING", f"the call to {call.name} has id {call.id!r}", call.id_at)
+        elif call_id in seen:
+            yield Finding("CALL_ID_DUPLICATE", f"two calls have the id {call_id!r}", call.id_at)
+        elif call_id in earlier:
+            yield Finding(
+                "CALL_ID_DUPLICATE", f"the id {call_id!r} is in the history already", call.id_at, level="warning"
+            )
+        seen.add(call_id)

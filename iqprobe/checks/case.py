@@ -1,0 +1,33 @@
+"""What the checks share while one exchange is judged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from iqprobe.core.asked import Asked
+from iqprobe.core.code import Level
+from iqprobe.core.exchange import Exchange
+from iqprobe.core.reply import Reply
+from iqprobe.core.result import Result
+from iqprobe.schemas.tools import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """The user's own settings for judging."""
+
+    levels: Mapping[str, Level] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Case:
+    exchange: Exchange
+    reply: Reply
+    asked: Asked | None  # None without the request
+    tools: dict[str, Tool] | None  # None if unknown, empty if none were offered
+    rules: Rules
+    result: Result  # checks add recovered calls and skipped checks to it
+    attempted_call: bool = False  # the model tried to call, whether or not a call could be recovered
+
+    def skip(self, check: str) -> None:
+        if check not in self.result.skipped:
+            self.result.skipped.append(check)

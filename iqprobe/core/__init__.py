@@ -1,0 +1,1 @@
+"""Values, the catalog of codes, limits and the lenient literal reader."""

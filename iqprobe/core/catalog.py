@@ -1,0 +1,18 @@
+"""Every finding code. `explain` and the docs' page of codes are both made from this."""
+
+from iqprobe.core.code import Code
+from iqprobe.core.codes import calls, envelope, experiments, leaks, requests, untested
+
+GROUPS: dict[str, tuple[Code, ...]] = {
+    "Could not test": untested.CODES,
+    "Transport and envelope": envelope.CODES,
+    "The request": requests.CODES,
+    "Text in the wrong place": leaks.CODES,
+    "Calls and arguments": calls.CODES,
+    "Expectations and experiments": experiments.CODES,
+}
+# In order of precedence: of two findings at one level, the earlier code leads.
+CATALOG: dict[str, Code] = {code.name: code for group in GROUPS.values() for code in group}
+
+# People search their logs for these, so they are reported beside any narrower code.
+BROAD_CODES = frozenset({"RAW_NOT_JSON", "NO_MESSAGE_PATH", "BAD_ARGUMENTS"})

@@ -1,0 +1,51 @@
+"""Requests that were rejected, or that are wrong in themselves."""
+
+from iqprobe.core.code import Code
+
+CODES = (
+    Code("TOOLS_NOT_ENABLED", "server", "error",
+        "The server refuses requests that have tools.",
+        "Turn on the server's tool calling, or choose a model that supports tools.",
+        {
+            "vllm": "Restart vLLM with --enable-auto-tool-choice --tool-call-parser {tool_parser}.",
+            "sglang": "Restart SGLang with --tool-call-parser {tool_parser}.",
+            "llama.cpp": "Restart llama-server with --jinja, and without --no-jinja.",
+            "ollama": "Use a model for which `ollama show` lists tools, or give its Modelfile a TEMPLATE with .Tools.",
+        }),
+    Code("SCHEMA_REJECTED", "server", "error",
+        "The server can't use one of the tools' schemas.",
+        "Remove or rewrite the keyword that the message names.",
+        {"llama.cpp": "Anchor each pattern with ^ and $, and write [0-9] for \\d."}),
+    Code("CONTEXT_TOO_SMALL", "server", "error",
+        "The request does not fit the server's context.",
+        "Raise the server's context length, or shorten the request.",
+        {
+            "vllm": "Restart vLLM with a larger --max-model-len.",
+            "sglang": "Restart SGLang with a larger --context-length.",
+            "llama.cpp": "Restart llama-server with a larger --ctx-size.",
+            "ollama": "Start `ollama serve` with a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx in the Modelfile.",
+        }),
+    Code("REASONING_NOT_ECHOED", "client", "error",
+        "An earlier assistant turn was sent back without its reasoning or signature.",
+        "Send each assistant turn back as it came, with its reasoning and any signature."),
+    Code("CALL_ID_REJECTED", "template", "error",
+        "The template wants call ids of nine letters and digits.",
+        "Map each id to nine letters and digits, in both the call and its result."),
+    Code("NULL_CONTENT_REJECTED", "server", "error",
+        "The server refuses an assistant turn whose content is null.",
+        'Send "content": "" beside tool calls.'),
+    Code("HISTORY_UNPAIRED", "client", "error",
+        "The history has a result without its call, or a call without its result.",
+        "Keep the assistant's call in history, and send one result for each call. Trim them together."),
+    Code("HISTORY_BAD_ARGUMENTS", "client", "error",
+        "A call in the history has arguments that are not JSON.",
+        'Serialise arguments again before storing them, and store "{}" when they can\'t be parsed.'),
+    Code("TEMPLATE_ERROR", "template", "error",
+        "The chat template raised an error on this request.",
+        "Send one system message, first. If the request is sound, replace the template.",
+        {
+            "vllm": "If the request is sound, restart vLLM with --chat-template FILE and a corrected template.",
+            "sglang": "If the request is sound, restart SGLang with --chat-template FILE and a corrected template.",
+            "llama.cpp": "If the request is sound, restart with --chat-template-file FILE and a corrected template.",
+        }),
+)  # fmt: skip

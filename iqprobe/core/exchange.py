@@ -1,0 +1,35 @@
+"""One request and the bytes that came back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Expect = Literal["call", "text"]
+Ending = Literal[
+    "complete",
+    "connect_failed",  # nothing of a reply arrived
+    "cut",  # the connection broke inside the body
+    "timed_out",
+    "over_limit",
+    "interrupted",  # by Ctrl-C, or by the proxy's client hanging up
+    "unfinished",  # as written before sending; it stays if the process is killed
+]
+
+
+@dataclass(slots=True)
+class Exchange:
+    body: bytes  # without any content encoding
+    request: Any = None  # the JSON that was sent, where known
+    status: int | None = 200
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)  # the response's, names in lower case
+    ending: Ending = "complete"
+    detail: str = ""  # why it ended that way
+    seconds: float | None = None
+    arrivals: list[tuple[float, int]] = field(default_factory=list)  # seconds since sending, bytes in that piece
+    # Gemini has these two in the URL, so the request alone does not give them.
+    model: str | None = None
+    stream: bool | None = None
+    protocol: str | None = None  # the one that the request was sent in
+    server: str | None = None  # as configured or recognised earlier
+    expect: Expect | None = None
+    expect_text: str | None = None  # a value from a tool result, which the answer must hold

@@ -1,0 +1,91 @@
+"""Strict JSON in and out, within the stated limits."""
+
+import json
+import math
+from typing import Any
+
+from iqprobe.core import limits
+from iqprobe.core.errors import OverLimit
+
+_TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
+
+
+class _NotFinite(Exception):
+    pass
+
+
+def _finite(text: str) -> float:
+    """Python reads NaN and 1e999, which no other client does and which could not be written back."""
+    number = float(text)
+    if not math.isfinite(number):
+        raise _NotFinite(text)
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+
+
+def too_deep() -> OverLimit:
+    return OverLimit(f"values are nested more than {limits.NESTING} levels deep")
+
+
+def check_nesting(value: Any) -> None:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return
+    raise too_deep()
+
+
+def parse_prefix(text: str, start: int = 0) -> tuple[Any, int]:
+    """The JSON value that begins at `start`, and where it ends. Raises JSONDecodeError or OverLimit."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise too_deep() from None
+    except _NotFinite as error:
+        raise json.JSONDecodeError(f"{error} is not a JSON number", text, text.find(str(error), start)) from None
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise OverLimit("a number has more digits than Python reads") from None
+    if end - start > 2 * limits.NESTING and text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:
+        check_nesting(value)
+    return value, end
+
+
+def skip_space(text: str, position: int) -> int:
+    return json.decoder.WHITESPACE.match(text, position).end()  # type: ignore[attr-defined,no-any-return]
+
+
+def parse_json(text: str) -> Any:
+    value, end = parse_prefix(text, skip_space(text, 0))
+    if end != len(text) and (extra := skip_space(text, end)) != len(text):
+        raise json.JSONDecodeError("Extra data", text, extra)
+    return value
+
+
+def dump_json(value: Any, *, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def encode_json(value: Any, *, indent: int | None = None) -> bytes:
+    # A lone surrogate comes out as its own JSON escape.
+    return dump_json(value, indent=indent).encode("utf-8", "backslashreplace")
+
+
+def type_name(value: Any) -> str:
+    return _TYPE_NAMES.get(type(value), "null")
+
+
+def clip(text: str, width: int = 200) -> str:
+    """Text short enough for a message. The end is kept too, since that is where a cut shows."""
+    if len(text) <= width:
+        return text
+    return f"{text[: width * 2 // 3]}…{text[-(width // 3) :]}"

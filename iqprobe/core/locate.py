@@ -1,0 +1,114 @@
+"""From a field path to the bytes of the raw body that hold it."""
+
+import json
+import re
+
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import skip_space
+from iqprobe.core.paths import FieldPath, Span, leaves
+from iqprobe.core.reply import Event, Fragments, Reply
+
+_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|u....|.)")
+_OPENER = re.compile(r"[\[{]")
+_read_value = json.JSONDecoder().raw_decode
+
+
+class _JsonText:
+    """Positions in one JSON document. Each container is scanned once, however many findings point into it."""
+
+    def __init__(self, body: bytes, start: int, end: int) -> None:
+        self._start = start
+        self._text = body[start:end].decode("utf-8", "surrogateescape")
+        self._children: dict[int, dict[str | int, Span]] = {}
+
+    def span(self, path: FieldPath, within: Span | None = None) -> Span | None:
+        """The value at a path, or its nearest parent if it is missing."""
+        opener = _OPENER.search(self._text)
+        if not opener:
+            return None
+        start, end = opener.start(), len(self._text)
+        for step in path:
+            child = self._scan(start).get(step)
+            if child is None:
+                within = None
+                break
+            start, end = child
+        if within and self._text[start] == '"':
+            start, end = (min(self._in_string(start + 1, end, offset), end - 1) for offset in within)
+        return self._byte(start), self._byte(end)
+
+    def _byte(self, position: int) -> int:
+        return self._start + len(self._text[:position].encode("utf-8", "surrogateescape"))
+
+    def _in_string(self, start: int, end: int, offset: int) -> int:
+        position = start + offset
+        for escape in _ESCAPE.finditer(self._text, start, end):
+            if escape.start() >= position:
+                break
+            position += len(escape[0]) - 1
+        return position
+
+    def _scan(self, start: int) -> dict[str | int, Span]:
+        if start in self._children:
+            return self._children[start]
+        text, children = self._text, self._children.setdefault(start, {})
+        position = start
+        try:
+            while text[start] in "[{" and text[position] in "[{,":
+                position = skip_space(text, position + 1)
+                key: str | int = len(children)
+                if text[start] == "{":
+                    key, position = _read_value(text, position)
+                    position = skip_space(text, skip_space(text, position) + 1)
+                end = _read_value(text, position)[1]
+                children[key] = position, end
+                position = skip_space(text, end)
+        except (ValueError, IndexError, TypeError):
+            pass  # an empty container, or an event spread over several `data:` lines
+        return children
+
+
+def locate(findings: list[Finding], reply: Reply, body: bytes) -> None:
+    """Give each finding that has a path its span in the body."""
+    placed = [(finding, finding.at) for finding in findings if finding.at is not None and finding.span is None]
+    if not placed:
+        return
+    whole = None if reply.stream else _JsonText(body, 0, len(body))
+
+    def span(at: FieldPath, within: Span | None) -> Span | None:
+        return whole.span(at, within) if whole else _span_in_stream(reply, body, at, within)
+
+    for finding, at in placed:
+        if finding.within and finding.within[0] == finding.within[1]:
+            finding.span, point = span(at, None), span(at, finding.within)
+            finding.caret = point[0] if point else None
+        else:
+            finding.span = span(at, finding.within)
+
+
+def _span_in_stream(reply: Reply, body: bytes, at: FieldPath, within: Span | None) -> Span | None:
+    parents = (at[:depth] for depth in range(len(at), -1, -1))
+    nearest = next((parent for parent in parents if reply.origins.get(parent)), None)
+    if nearest is None:
+        return None
+    fragments = reply.origins[nearest]
+    if within and nearest == at and all(isinstance(piece, str) for piece, _ in fragments):
+        first = _in_fragments(body, fragments, within[0], ending=False)
+        last = first if within[0] == within[1] else _in_fragments(body, fragments, within[1], ending=True)
+    else:
+        first, last = _fragment_span(body, *fragments[0]), _fragment_span(body, *fragments[-1])
+    return first[0], last[1]
+
+
+def _in_fragments(body: bytes, fragments: Fragments, offset: int, ending: bool) -> Span:
+    index = 0
+    while index < len(fragments) - 1 and offset >= len(fragments[index][0]) + ending:
+        offset -= len(fragments[index][0])
+        index += 1
+    return _fragment_span(body, *fragments[index], (offset, offset))
+
+
+def _fragment_span(body: bytes, piece: object, event: Event, within: Span | None = None) -> Span:
+    path = next((path for path, leaf in leaves(event.data) if leaf is piece), None)
+    span = None if path is None else _JsonText(body, event.start, event.end).span(path, within)
+    return span or (event.start, event.end)

@@ -1,0 +1,63 @@
+"""What a protocol reads from a response, before anything is judged or repaired."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from iqprobe.core.finding import Finding
+from iqprobe.core.paths import FieldPath
+
+Stop = Literal["stop", "length", "calls", "filter"]
+
+
+class Event(NamedTuple):
+    """One parsed event of a stream, and the bytes of its data."""
+
+    data: Any
+    start: int
+    end: int
+    name: str = ""
+
+
+# The pieces of one streamed value, each with the event that carried it.
+Fragments = list[tuple[Any, Event]]
+
+
+@dataclass(slots=True)
+class WireCall:
+    """A call as the server sent it: any field may be missing or of the wrong type."""
+
+    at: FieldPath
+    id: Any
+    name: Any
+    arguments: Any
+    id_at: FieldPath | None  # None where the protocol needs no id
+    name_at: FieldPath
+    arguments_at: FieldPath
+    as_text: bool  # the protocol carries arguments as JSON text
+    open: bool = False  # the stream broke off while more of it could have followed
+    damaged: bool = False  # an unreadable event may have held part of it
+
+
+@dataclass(slots=True)
+class Reply:
+    protocol: str | None = None
+    stream: bool = False
+    document: Any = None  # the parsed body, or a stream's assembled form
+    has_message: bool = False
+    text: str | None = None
+    text_at: FieldPath | None = None
+    reasoning: str | None = None
+    reasoning_at: FieldPath | None = None
+    other_output: bool = False  # a refusal, audio, an image or a server-side tool: not text, yet not empty
+    model_text: bool = False  # the model's own output, where a call in the text is normal
+    calls: list[WireCall] = field(default_factory=list)
+    stop: Stop | None = None
+    stop_at: FieldPath | None = None
+    calls_set_stop: bool = False  # the protocol has a finish reason for calls
+    broke_off: bool = False  # the stream ended early, or with an error
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    error: str | None = None  # the server's own message
+    error_at: FieldPath | None = None
+    findings: list[Finding] = field(default_factory=list)  # faults of framing and of the protocol's own rules
+    origins: dict[FieldPath, Fragments] = field(default_factory=dict)  # where a stream's values came from

@@ -1,0 +1,1 @@
+"""Two replies in, changes by field path out."""

@@ -1,0 +1,1 @@
+"""Tool declarations: convert, lint, validate arguments, type a raw value."""

@@ -1,0 +1,1 @@
+"""The mock endpoint and the proxy."""

@@ -1,0 +1,1 @@
+"""One module a protocol, over shared framing."""

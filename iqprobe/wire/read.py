@@ -1,0 +1,85 @@
+"""From a response's bytes to a Reply, with the protocol detected from the bytes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import clip, type_name
+from iqprobe.core.paths import FieldPath, dig
+from iqprobe.core.reply import Reply
+from iqprobe.wire.errors import find_error
+from iqprobe.wire.framing import Frames, read_frames
+from iqprobe.wire.protocol import Protocol
+from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of
+
+_WRAPPERS: tuple[FieldPath, ...] = ((), ("data",), ("result",), ("response",), ("body",), ("data", "result"))
+
+
+def read_reply(body: bytes, *, failed: bool = False, sent_as: str | None = None) -> Reply:
+    """`failed` says that the status was an error. `sent_as` names the protocol if the bytes don't. Raises OverLimit."""
+    frames = read_frames(body)
+    reply = Reply(sent_as, frames.stream, frames.document, findings=frames.findings)
+    if not (frames.stream or frames.parsed):
+        return reply
+    protocol, root = _detect([event.data for event in frames.events] if frames.stream else [frames.document])
+    if protocol:
+        reply.protocol = protocol.name
+    protocol = protocol or PROTOCOLS.get(sent_as or "", CHAT)
+    if frames.stream:
+        _assemble(protocol, frames, reply, root)
+    elif error := find_error(frames.document, failed=failed):
+        reply.error, reply.error_at = error
+    if isinstance(document := dig(reply.document, *root), dict):
+        protocol.read(document, reply, root)
+    _mark_unsafe_calls(frames, reply)
+    _check_envelope(protocol, reply, root, len(body))
+    return reply
+
+
+def _detect(documents: Iterable[Any]) -> tuple[Protocol | None, FieldPath]:
+    for document in documents:
+        for root in _WRAPPERS:
+            if protocol := protocol_of(dig(document, *root)):
+                return protocol, root
+    return None, ()
+
+
+def _assemble(protocol: Protocol, frames: Frames, reply: Reply, root: FieldPath) -> None:
+    failure = None
+    for event in frames.events:
+        if error := find_error(event.data, failed=event.name == "error"):
+            reply.error, reply.error_at, reply.broke_off, failure = error[0], ("error",), True, event
+            reply.origins["error",] = [(dig(event.data, *error[1]), event)]
+            break
+    if root:
+        frames.events = [event._replace(data=dig(event.data, *root)) for event in frames.events]
+    document = protocol.assemble(frames, reply, root)
+    for key in reversed(root):
+        document = {str(key): document}
+    if failure and not document.get("error"):
+        document["error"] = dig(failure.data, "error") or failure.data
+    reply.document = document
+
+
+def _mark_unsafe_calls(frames: Frames, reply: Reply) -> None:
+    for call in reply.calls:
+        call.open = call.open or reply.broke_off
+        if frames.lost and (opening := reply.origins.get(call.at)):
+            call.damaged = frames.lost[-1] > opening[0][1].start
+
+
+def _check_envelope(protocol: Protocol, reply: Reply, root: FieldPath, size: int) -> None:
+    if reply.error:
+        return
+    if reply.stream and reply.broke_off:
+        message = "the stream ends with no finish reason and no terminator"
+        reply.findings.append(Finding("STREAM_TRUNCATED", message, span=(max(size - 1, 0), size)))
+        if not reply.has_message:
+            return
+    if root:
+        reply.findings.append(Finding("ENVELOPE_WRAPPED", f"the reply is inside {'.'.join(map(str, root))!r}", root))
+    if not reply.has_message or (root and not reply.stream):
+        document = reply.document
+        found = f"top-level keys: {clip(str(list(document)))}" if isinstance(document, dict) else None
+        message = f"no {protocol.message_path}; {found or f'the body is a JSON {type_name(document)}'}"
+        reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=None if root else (0, size)))
