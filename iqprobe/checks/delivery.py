@@ -16,6 +16,7 @@ _ENDINGS = {
     "interrupted": "INTERRUPTED",
     "unfinished": "INTERRUPTED",
     "cut": "BODY_CUT",
+    "undecodable": "BAD_ENCODING",
 }
 BUSY_STATUSES = frozenset({408, 429, 502, 503, 504, 529})
 _BY_STATUS = {401: "AUTH_FAILED", 403: "AUTH_FAILED", 407: "AUTH_FAILED", 404: "WRONG_PATH", 405: "WRONG_PATH"}
@@ -32,6 +33,11 @@ def _has_null_content(case: Case) -> bool:
     return case.asked is not None and any(turn.calls and turn.text is None for turn in case.asked.turns)
 
 
+def _names_no_model(case: Case) -> bool:
+    exchange = case.exchange
+    return exchange.url is not None and exchange.model is None and exchange.status in (400, 404, 422)
+
+
 # The first that matches wins, so narrow ones come first.
 REJECTIONS = (
     Rejection("AUTH_FAILED", r"api.?key.{0,20}(not valid|invalid|expired)|(invalid|incorrect|wrong) api.?key"),
@@ -43,6 +49,7 @@ REJECTIONS = (
     Rejection("CONTEXT_TOO_SMALL", r"context[ _](size|length|window)|prompt is too long"),
     Rejection("TEMPLATE_ERROR", r"jinja|<template>|raise_exception"),
     Rejection("NULL_CONTENT_REJECTED", r"\bcontent\b", _has_null_content),
+    Rejection("UNKNOWN_MODEL", r"\bmodel\b", _names_no_model),
     Rejection("UNKNOWN_MODEL", r"model.{0,120}(not found|not exist)|(unknown|invalid|no such) model|model_not_found"),
 )  # fmt: skip
 

@@ -13,7 +13,8 @@ _UNREADABLE = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd\ud800-\udfff]")
 
 def check_mode(case: Case) -> Iterator[Finding]:
     asked = case.asked.stream if case.asked else None
-    if asked is not None and asked != case.reply.stream:
+    stated = case.exchange.request_as_sent or "stream" in case.exchange.request
+    if asked is not None and stated and asked != case.reply.stream:
         message = "a stream was asked for, and one body came" if asked else "a stream came, and none was asked for"
         yield Finding("STREAM_MODE_MISMATCH", message, request_at=("stream",))
 

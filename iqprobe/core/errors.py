@@ -7,6 +7,7 @@ class CannotTest(Exception):
     """Ends a command with exit status 2 and this message."""
 
     code = "BAD_INPUT"
+    source: str | None = None  # the input that it is about
 
     def __init__(self, message: str, fix: str = "") -> None:
         super().__init__(message)

@@ -8,6 +8,7 @@ Ending = Literal[
     "complete",
     "connect_failed",  # nothing of a reply arrived
     "cut",  # the connection broke inside the body
+    "undecodable",  # the body does not match its Content-Encoding
     "timed_out",
     "over_limit",
     "interrupted",  # by Ctrl-C, or by the proxy's client hanging up
@@ -31,5 +32,6 @@ class Exchange:
     stream: bool | None = None
     protocol: str | None = None  # the one that the request was sent in
     server: str | None = None  # as configured or recognised earlier
+    request_as_sent: bool = True  # false if it was typed or supplied afterwards, and so may leave fields out
     expect: Expect | None = None
     expect_text: str | None = None  # a value from a tool result, which the answer must hold

@@ -19,6 +19,7 @@ _SSE_DATA = re.compile(rb"(?:\A|[\r\n])data: ?[{\[]")
 _HTML_START = re.compile(rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype|html|head|body)", re.IGNORECASE)
 _TITLE = re.compile(rb"<(?:title|h1)[^<>]{0,200}>([^<]{1,200})", re.IGNORECASE)
 _NEXT_LINE_IS_JSON = re.compile(r"[ \t]*[\r\n]\s*\{")
+_PYTHON_REPR = re.compile(rb"""(?:\xef\xbb\xbf)?\s*(?:\[?\{\s*'|b['"]|\[?[A-Z]\w+\(\s*\w+=)""")
 _GLUE = re.compile(r"\s*(?:data: ?)?")
 _DONE = "[DONE]"
 
@@ -53,7 +54,11 @@ def _not_json(reason: str, body: bytes, position: int) -> Finding:
     line = body.count(b"\n", 0, position) + 1
     column = len(body[body.rfind(b"\n", 0, position) + 1 : position].decode("utf-8", "replace")) + 1
     message = f"{reason.removesuffix(' at')} at line {line} column {column} (byte {position})"
-    return Finding("RAW_NOT_JSON", message, span=(position, min(len(body), position + 1)))
+    finding = Finding("RAW_NOT_JSON", message, span=(position, min(len(body), position + 1)))
+    if _PYTHON_REPR.match(body):
+        finding.message += "; this is a Python repr, not JSON"
+        finding.fix = "If a script saved this, have it write the response's bytes, or json.dumps() of the value."
+    return finding
 
 
 def _read_json(body: bytes, start: int) -> Frames:

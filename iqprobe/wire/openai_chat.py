@@ -33,6 +33,7 @@ def parts_text(content: Any) -> str | None:
 class OpenAIChat(Protocol):
     name = "openai-chat"
     prompt_key = "messages"
+    route_pattern = "/chat/completions"
     message_path = "choices[0].message"
 
     def route(self, model: str, stream: bool) -> str:

@@ -1,13 +1,16 @@
 """What every protocol provides."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from iqprobe.core.asked import Asked
-from iqprobe.core.paths import FieldPath
+from iqprobe.core.paths import FieldPath, as_list, as_text, dig
 from iqprobe.core.reply import Reply
 from iqprobe.wire.framing import Frames
+
+_VERSIONED = re.compile(r"/(v\d\w*|deployments)(/|$)")
 
 
 class Protocol(ABC):
@@ -16,14 +19,25 @@ class Protocol(ABC):
     name: ClassVar[str]
     prompt_key: ClassVar[str]  # the request's field for the conversation
     message_path: ClassVar[str]  # where a reply's message belongs
+    route_pattern: ClassVar[str]  # matches the end of a URL's path that is this protocol's chat route
     version: ClassVar[str] = "/v1"  # the path that a bare host gets
     models_route: ClassVar[str] = "/models"
+    stream_in_body: ClassVar[bool] = True
     key_header: ClassVar[str] = "Authorization"
     headers: ClassVar[Mapping[str, str]] = {}
 
+    def roots(self, path: str) -> list[str]:
+        """The paths that a base URL's path may stand for, the likelier first."""
+        if route := re.search(self.route_pattern + "$", path):
+            return [path[: route.start()]]
+        return [path] if _VERSIONED.search(path) else [path + self.version, path]
+
     @abstractmethod
     def route(self, model: str, stream: bool) -> str:
-        """The path after `version`, with any query."""
+        """The path after a root, with any query."""
+
+    def listed_models(self, document: Any) -> list[str]:
+        return [name for entry in as_list(dig(document, "data") or document) if (name := as_text(dig(entry, "id")))]
 
     @abstractmethod
     def build(self, payload: dict[str, Any]) -> dict[str, Any]:

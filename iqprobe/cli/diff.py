@@ -1,0 +1,42 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from iqprobe.checks.delivery import check_ending
+from iqprobe.cli.command import command, new_app
+from iqprobe.cli.options import RUNS, Json, RunsFolder
+from iqprobe.core.errors import BadInput
+from iqprobe.differ.compare import compare
+from iqprobe.record.inputs import Input, load_exchange, one_input
+from iqprobe.record.runs import RunStore
+from iqprobe.report.diffs import show_diff
+from iqprobe.report.screen import Screen
+
+app = new_app()
+_SIDE = "A run's name, a path, a failure file, or last."
+
+
+@command(app, example="iqprobe diff run1 run2", untested={"same": False, "changes": []})
+def diff(
+    a: Annotated[str, Argument(metavar="A", help=_SIDE)],
+    b: Annotated[str, Argument(metavar="B", help=_SIDE)],
+    values: Annotated[bool, Option("--values", help="Compare values too, except ids, times and usage.")] = False,
+    path: Annotated[str | None, Option(metavar="EXPR", help="Compare only this part (JMESPath).")] = None,
+    as_json: Json = False,
+    runs: RunsFolder = RUNS,
+) -> int:
+    """Compare the structure of two responses, by field path."""
+    left, right = (one_input(name, RunStore(runs)) for name in (a, b))
+    result = compare(_body(left), _body(right), values=values, path=path)
+    if as_json:
+        Screen().json(result.to_dict())
+    else:
+        show_diff(Screen(), result, left.source, right.source)
+    return 0 if result.same else 1
+
+
+def _body(found: Input) -> bytes:
+    exchange = load_exchange(found)
+    if (ending := check_ending(exchange)) and ending.untested:
+        raise BadInput(f"{found.source} holds no whole response to compare ({ending})")
+    return exchange.body

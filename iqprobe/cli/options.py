@@ -1,0 +1,105 @@
+"""Options that several commands share."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from iqprobe.checks.case import Rules
+from iqprobe.record.config import read_rules
+from iqprobe.record.masking import mask_url
+
+if TYPE_CHECKING:
+    from iqprobe.record.endpoint import Endpoint
+
+
+def _option(*names: str, metavar: str | None = None, help: str, panel: str) -> object:
+    return Option(*names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Stream = Annotated[bool | None, Option("--stream/--no-stream", help="Ask for a streamed reply.", show_default=False)]
+ExpectOption = Annotated[
+    Literal["call", "text"] | None, Option("--expect", help="What the reply must be.", show_default=False)
+]
+RunsFolder = Annotated[Path, _option("--runs", metavar="DIR", help="Keep runs here, not in runs/.", panel="Files")]
+FailuresFolder = Annotated[
+    Path, _option("--failures", metavar="DIR", help="Keep failures here, not in failures/.", panel="Files")
+]
+RunName = Annotated[str | None, _option("--name", metavar="NAME", help="Name the run.", panel="Files")]
+Junit = Annotated[Path | None, _option("--junit", metavar="FILE", help="Write JUnit XML for CI.", panel="Files")]
+MaxRequests = Annotated[int | None, Option(min=1, metavar="N", help="Send at most this many.", show_default=False)]
+Port = Annotated[int, Option(min=0, max=65535, metavar="PORT", help="The loopback port; 0 takes any free one.")]
+RUNS, FAILURES = Path("runs"), Path("failures")
+
+
+@dataclass
+class LevelOptions:
+    ignore: Annotated[
+        list[str] | None, _option("--ignore", metavar="CODE", help="Count this code as a warning.", panel="Levels")
+    ] = None
+    fail_on: Annotated[
+        list[str] | None, _option("--fail-on", metavar="CODE", help="Count this code as an error.", panel="Levels")
+    ] = None
+
+    def rules(self) -> Rules:
+        return read_rules(self.ignore or [], self.fail_on or [])
+
+    def flags(self) -> list[str]:
+        given = (("--ignore", self.ignore), ("--fail-on", self.fail_on))
+        return [word for flag, codes in given for code in codes or () for word in (flag, code)]
+
+
+@dataclass
+class EndpointOptions:
+    base_url: Annotated[
+        str | None,
+        _option("--base-url", metavar="URL", help="The endpoint; or set IQPROBE_BASE_URL.", panel="Endpoint"),
+    ] = None
+    endpoint: Annotated[
+        str | None, _option("--endpoint", metavar="NAME", help="An endpoint from iqprobe.toml.", panel="Endpoint")
+    ] = None
+    model: Annotated[
+        str | None, _option("--model", metavar="NAME", help="The model; or set IQPROBE_MODEL.", panel="Endpoint")
+    ] = None
+    protocol: Annotated[
+        str | None,
+        _option(
+            "--protocol",
+            metavar="NAME",
+            help="openai-chat (the default), openai-responses, anthropic, ollama or gemini.",
+            panel="Endpoint",
+        ),
+    ] = None
+    header: Annotated[
+        list[str] | None, _option("--header", "-H", metavar="'K: V'", help="Add a header.", panel="Endpoint")
+    ] = None
+    timeout: Annotated[
+        float | None,
+        _option("--timeout", metavar="SECONDS", help="Bound a whole exchange; 120 by default.", panel="Endpoint"),
+    ] = None
+
+    def choose(self) -> "Endpoint":
+        from iqprobe.record.endpoint import choose_endpoint
+
+        return choose_endpoint(
+            os.environ,
+            base_url=self.base_url,
+            name=self.endpoint,
+            model=self.model,
+            protocol=self.protocol,
+            headers=self.header or (),
+            timeout=self.timeout,
+        )
+
+    def flags(self) -> list[str]:
+        """The options again, for a suggested command. Credentials are left out."""
+        given = {
+            "--base-url": self.base_url and mask_url(self.base_url),
+            "--endpoint": self.endpoint,
+            "--model": self.model,
+            "--protocol": self.protocol,
+        }
+        return [word for flag, value in given.items() if value for word in (flag, value)]

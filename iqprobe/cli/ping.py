@@ -1,0 +1,27 @@
+from typing import Annotated
+
+from typer import Option
+
+from iqprobe.cli.command import command, new_app
+from iqprobe.cli.live import LiveOptions, probe_once
+from iqprobe.cli.options import Json, Stream
+from iqprobe.probes.single import PING_PROMPT, ping_payload
+
+app = new_app()
+
+
+@command(app, example="iqprobe ping --base-url http://localhost:8000/v1")
+def ping(
+    options: LiveOptions,
+    prompt: Annotated[str, Option(metavar="TEXT", help="The user message.")] = PING_PROMPT,
+    stream: Stream = None,
+    max_tokens: Annotated[
+        int | None, Option(min=1, metavar="N", help="A fixed token limit, in place of one that grows if needed.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Get a baseline: does readable text come back?"""
+    payload = ping_payload(prompt, stream=bool(stream))
+    if max_tokens:
+        payload.request["max_tokens"] = max_tokens
+    return probe_once("ping", payload, options, as_json).exit_status

@@ -1,0 +1,54 @@
+"""Judge what is already on disk."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from iqprobe.checks.case import Rules
+from iqprobe.checks.judge import judge
+from iqprobe.core.errors import CannotTest
+from iqprobe.core.exchange import Exchange, Expect
+from iqprobe.core.result import Result
+from iqprobe.probes.payload import load_payload, load_tools
+from iqprobe.record.inputs import Input, is_chat, load_exchange
+
+
+def load_request(path: Path) -> dict[str, Any]:
+    """The request in a payload, a failure or a run; or, from a tool list, one that has only tools."""
+    try:
+        return load_payload(path).request
+    except CannotTest:
+        if path.is_dir():
+            raise
+        return {"tools": load_tools(path)}
+
+
+def untested(source: str | None, error: CannotTest) -> Result:
+    return Result([error.finding()], source=source)
+
+
+def check_inputs(
+    inputs: Iterable[Input], rules: Rules, request: dict[str, Any] | None = None, expect: Expect | None = None
+) -> Iterator[Result]:
+    for found in inputs:
+        try:
+            exchange = load_exchange(found)
+        except CannotTest as error:
+            yield untested(found.source, error)
+            continue
+        if is_chat(exchange):
+            _supply(exchange, request)
+            exchange.expect = expect or exchange.expect
+            result = judge(exchange, rules)
+            result.source = found.source
+            result.run = found.source if found.path and found.path.is_dir() else None
+            yield result
+
+
+def _supply(exchange: Exchange, request: dict[str, Any] | None) -> None:
+    if request is None:
+        return
+    if isinstance(exchange.request, dict):
+        exchange.request = exchange.request | {"tools": request.get("tools")}
+    else:
+        exchange.request, exchange.request_as_sent = request, False

@@ -1,0 +1,71 @@
+"""The two one-request probes: a baseline without tools, and a request that should give a call."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import type_name
+from iqprobe.core.paths import format_path
+from iqprobe.core.result import Result
+from iqprobe.probes.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, function_tool
+from iqprobe.probes.session import Session
+from iqprobe.record.runs import set_aside
+
+PING_PROMPT = "Say hello in one short sentence."
+WEATHER_PROMPT = "What is the weather in Hangzhou?"
+WEATHER_TOOL = function_tool(
+    "get_weather", "Get the current weather in a city.", city={"type": "string", "description": "The city's name."}
+)
+
+
+def ping_payload(prompt: str = PING_PROMPT, *, stream: bool = False) -> Payload:
+    return replace(built_in(prompt, stream=stream), expect="text")
+
+
+def weather_payload(*, stream: bool = False) -> Payload:
+    return replace(built_in(WEATHER_PROMPT, stream=stream, tools=[WEATHER_TOOL], temperature=0), expect="call")
+
+
+async def ask_with_room_to_think(session: Session, payload: Payload, folder: Path) -> Result:
+    """A limit that iqprobe chose must not be the reason why a thinking model fails."""
+    result = await session.ask(payload, folder)
+    if not (payload.built_in and payload.request.get("max_tokens") == FIRST_LIMIT and _ran_out(result)):
+        return result
+    set_aside(folder)
+    result = await session.ask(replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT}), folder)
+    if not (_ran_out(result) or (result.lead and result.lead.code == "CONTEXT_TOO_SMALL")):
+        return result
+    used = result.reply.completion_tokens
+    if used is not None and used < FIRST_LIMIT:
+        message = f"generation stopped for length after {used} tokens, with {THINKING_LIMIT} allowed"
+        result.findings = [Finding("OUTPUT_CAPPED", message)]
+    else:
+        result.findings = [Finding("THINKING_UNFINISHED", "the model was still reasoning when its tokens ran out")]
+    return result
+
+
+def _ran_out(result: Result) -> bool:
+    answer = (result.text or "").rpartition("</think>")[2]
+    thinking_aloud = "<think>" in answer
+    return (
+        result.reply.stop == "length" and not result.calls and (not result.ok or thinking_aloud or not answer.strip())
+    )
+
+
+def landing(result: Result) -> list[dict[str, Any]]:
+    """Where each part of each call is in the body, and its type."""
+    rows = [
+        {"call": number, "field": field, "path": format_path(at), "type": type_name(value), "value": value}
+        for number, call in enumerate(result.reply.calls, 1)
+        for field, at, value in (
+            ("id", call.id_at, call.id),
+            ("name", call.name_at, call.name),
+            ("arguments", call.arguments_at, call.arguments),
+        )
+        if at is not None
+    ]
+    return rows or [
+        {"call": number, "field": "name and arguments", "path": call.path, "type": "string", "value": call.name}
+        for number, call in enumerate(result.calls, 1)
+    ]

@@ -1,0 +1,111 @@
+"""The one door to the network. Whatever happens, the bytes that arrived are on disk."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+
+from iqprobe import __version__
+from iqprobe.core import limits
+from iqprobe.core.errors import BadInput
+from iqprobe.core.exchange import Exchange
+from iqprobe.record.endpoint import Endpoint
+from iqprobe.record.masking import mask_headers, mask_text, mask_url
+from iqprobe.record.recording import Recording
+
+_HEADERS = {"user-agent": f"iqprobe/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
+
+
+class Recorder:
+    """Sends to one endpoint, and follows no redirect."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._tls = _tls_context(endpoint)
+        # One client for each request in flight: a shared pool gets slower with every connection it holds.
+        self._idle = [self._new_client()]
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    async def send(
+        self, url: str, headers: Mapping[str, str], body: bytes, exchange: Exchange, folder: Path, timeout: float
+    ) -> None:
+        """POST the body, or GET if there is none, and fill in the exchange. `timeout` bounds the whole of it."""
+        method, exchange.url = "POST" if body else "GET", mask_url(url)
+        headers = _HEADERS | ({"content-type": "application/json"} if body else {}) | dict(headers)
+        try:
+            request = httpx.Request(method, url, headers=headers, content=body or None)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise BadInput(f"{exchange.url} is not a usable URL: {error}") from None
+        recording = Recording(folder, exchange, method, headers.items(), body)
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            async with asyncio.timeout(timeout):
+                await _receive(await client.send(request, stream=True), recording)
+        except TimeoutError:
+            began = exchange.status is not None
+            exchange.ending = "timed_out" if began else "connect_failed"
+            waited = f"the reply began ({recording.size} bytes) and did not end" if began else "no reply began"
+            exchange.detail = f"{exchange.url}: {waited} within {timeout:g} s"
+        except (httpx.HTTPError, ssl.SSLError) as error:
+            exchange.ending = "connect_failed" if exchange.status is None else "cut"
+            exchange.detail = mask_text(f"{exchange.url}: {_describe(error, exchange)}")
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            exchange.ending = "interrupted"
+            raise
+        finally:
+            self._idle.append(client)
+            recording.close()
+
+    def _new_client(self) -> httpx.AsyncClient:
+        try:
+            return httpx.AsyncClient(verify=self._tls, timeout=None)
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise BadInput(f"a proxy variable can't be used: {mask_url(str(error))}") from None
+
+
+async def _receive(response: httpx.Response, recording: Recording) -> None:
+    exchange = recording.exchange
+    exchange.status, exchange.headers = response.status_code, mask_headers(response.headers.items())
+    try:
+        async for piece in response.aiter_raw():
+            recording.write(piece)
+            if recording.size > limits.BODY_BYTES:
+                exchange.ending, exchange.detail = "over_limit", f"the body is past {limits.BODY_BYTES >> 20} MiB"
+                return
+        exchange.ending = "complete"
+    finally:
+        await response.aclose()
+
+
+def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:
+    if urlsplit(endpoint.base_url).scheme == "http":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # never used, and loading certificates is slow
+    try:
+        return ssl.create_default_context(cafile=endpoint.ca_file) if endpoint.ca_file else httpx.create_ssl_context()
+    except OSError as error:
+        raise BadInput(f"the CA file {endpoint.ca_file or 'in SSL_CERT_FILE'} can't be read: {error}") from None
+
+
+def _describe(error: BaseException, exchange: Exchange) -> str:
+    if exchange.status is not None:
+        return f"the connection broke inside the body ({str(error) or 'reset by the peer'})"
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return f"TLS failed: {cause.verify_message}; for a private CA, set ca_file or SSL_CERT_FILE"
+        if isinstance(cause, ssl.SSLError):
+            return f"TLS failed ({cause.reason or 'the handshake broke off'}); if this is a plain port, use http://"
+        if isinstance(cause, socket.gaierror):
+            return f"DNS could not resolve the host ({cause.strerror})"
+        if isinstance(cause, ConnectionRefusedError):
+            return "the connection was refused"
+        cause = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause.__cause__ or cause.__context__
+    if isinstance(error, httpx.ProxyError):
+        return f"the proxy refused ({error})"
+    return f"the connection ended before a reply began ({str(error) or type(error).__name__})"
