@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from iqprobe import __version__
+from iqprobe.record.masking import protect_environment
 
 # Command: its panel in --help. Each is the `app` of the module of its name.
 COMMANDS = {
@@ -70,12 +71,10 @@ def _root(
 
     Exit status: 0 nothing wrong, 1 a fault was found, 2 could not test.
     """
+    protect_environment(os.environ)
 
 
 def main() -> None:
-    from iqprobe.record.masking import protect_environment
-
-    protect_environment(os.environ)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
