@@ -2,7 +2,8 @@
 
 from typing import Any, cast
 
-from iqprobe.checks.judge import judge
+from iqprobe.checks.judge import judge, judge_text
+from iqprobe.checks.retry import write_retry
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
@@ -20,6 +21,19 @@ def check(
     if expect not in (None, "call", "text"):
         raise ValueError(f'expect is "call", "text" or None, not {expect!r}')
     return judge(Exchange(body, request, status, expect=cast(Expect | None, expect)))
+
+
+def parse_text(text: str, tools: list[Any] | None = None) -> Result:
+    """Read a model's own output in any known syntax: its calls, prose and reasoning. A call in the text is normal here.
+
+    With the `tools`, raw values are typed by their schemas, and calls are checked against them.
+    """
+    return judge_text(text, tools)
+
+
+def retry_message(result: Result) -> str:
+    """What to send the model after a failed turn: what it wrote, why that failed, and what to write. "" if it is ok."""
+    return write_retry(result)
 
 
 def diff(a: bytes, b: bytes, *, values: bool = False) -> Diff:

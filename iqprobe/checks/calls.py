@@ -7,8 +7,10 @@ from iqprobe.checks.case import Case
 from iqprobe.checks.fit import check_fit
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
-from iqprobe.core.paths import as_text
+from iqprobe.core.paths import FieldPath, as_text
 from iqprobe.core.result import Call
+from iqprobe.dialects.forms import compiled
+from iqprobe.dialects.framing import TOKEN_IN_NAME
 
 
 def check_calls(case: Case) -> Iterator[Finding]:
@@ -23,13 +25,27 @@ def check_calls(case: Case) -> Iterator[Finding]:
                 "CALL_NAME_MISSING", f"a call has arguments {clip(repr(sent.arguments))} and no name", sent.name_at
             )
             continue
-        tool = case.tools.get(name) if case.tools else None
         findings: list[Finding] = []
+        name, name_repairs = _cut_at_token(case, name, sent.name_at, findings)
+        tool = case.tools.get(name) if case.tools else None
         for args, repairs in read_arguments(case, sent, tool.schema if tool else None, findings):
-            call = Call(None if sent.id in (None, "") else str(sent.id), name, args, sent.at, repairs=repairs)
+            call = Call(None if sent.id in (None, "") else str(sent.id), name, args, sent.at)
+            call.repairs = name_repairs + repairs
             case.result.calls.append(call)
             findings += check_fit(case, call, sent.name_at, sent.arguments_at)
         yield from findings
+
+
+def _cut_at_token(case: Case, name: str, at: FieldPath, findings: list[Finding]) -> tuple[str, list[str]]:
+    """The name up to a control token in it. No client would find a tool by the name as it came."""
+    token = None if case.tools and name in case.tools else compiled(TOKEN_IN_NAME).search(name)
+    if token is None:
+        return name, []
+    findings.append(Finding("SPECIAL_TOKEN_LEAK", f"the name {clip(name)!r} holds {token[0]}", at, within=token.span()))
+    before = name[: token.start()].strip()
+    if case.tools is None or before in case.tools:
+        findings.append(Finding("UNKNOWN_TOOL", f"no tool is named {clip(name)!r}", at))
+    return (before, ["name cut at a control token"]) if before else (name, [])
 
 
 def _check_ids(case: Case) -> Iterator[Finding]:

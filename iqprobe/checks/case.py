@@ -8,7 +8,8 @@ from iqprobe.core.code import Level
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
-from iqprobe.schemas.tools import Tool
+from iqprobe.dialects.rows import Dialect
+from iqprobe.schemas.toolbox import Toolbox
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Rules:
     """The user's own settings for judging."""
 
     levels: Mapping[str, Level] = field(default_factory=dict)
+    dialects: tuple[Dialect, ...] = ()  # tried before the table's
 
 
 @dataclass(slots=True)
@@ -23,10 +25,12 @@ class Case:
     exchange: Exchange
     reply: Reply
     asked: Asked | None  # None without the request
-    tools: dict[str, Tool] | None  # None if unknown, empty if none were offered
+    tools: Toolbox | None  # None if unknown, empty if none were offered
     rules: Rules
     result: Result  # checks add recovered calls and skipped checks to it
     attempted_call: bool = False  # the model tried to call, whether or not a call could be recovered
+    dialect: Dialect | None = None  # of the calls that were found in text
+    thinks: bool = False  # reasoning was found in text
 
     def skip(self, check: str) -> None:
         if check not in self.result.skipped:

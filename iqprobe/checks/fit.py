@@ -1,47 +1,52 @@
 """Does a recovered call fit the tools that were offered?"""
 
-from collections.abc import Iterator
 from json import JSONDecodeError
 from typing import Any
 
 from iqprobe.checks.case import Case
+from iqprobe.core.code import Layer
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, parse_json
 from iqprobe.core.paths import FieldPath, Span, as_dict, dig, format_path
 from iqprobe.core.result import Call
-from iqprobe.schemas.validate import UnusableSchema, fits, violations
+from iqprobe.schemas.validate import UnusableSchema, fits
 
 _CODES = {"missing": "ARG_MISSING_REQUIRED", "type": "ARG_WRONG_TYPE", "invalid": "ARG_INVALID"}
 
 
 def check_fit(
-    case: Case, call: Call, name_at: FieldPath | None, arguments_at: FieldPath | None, within: Span | None = None
-) -> Iterator[Finding]:
-    """Unwraps the call's arguments if the real ones sit one level down."""
+    case: Case,
+    call: Call,
+    name_at: FieldPath | None,
+    arguments_at: FieldPath | None,
+    within: Span | None = None,
+    typed_by: Layer | None = None,
+) -> list[Finding]:
+    """Unwraps the call's arguments if the real ones sit one level down. A wrong type is blamed on `typed_by`."""
     if case.tools is None:
         case.skip("tools")
-        return
+        return []
     tool = case.tools.get(call.name)
     if tool is None:
-        yield Finding("UNKNOWN_TOOL", _unknown(call.name, list(case.tools)), name_at, within=within)
-        return
+        return [Finding("UNKNOWN_TOOL", _unknown(call.name, list(case.tools)), name_at, within=within)]
     if not isinstance(tool.schema, dict):
-        return
-    if (inner := _wrapped(call.args, tool.schema)) is not None:
+        return []
+    findings = []
+    if len(call.args) == 1 and (inner := _wrapped(call.args, tool.schema)) is not None:
         message = f"name={call.name} the arguments are inside {next(iter(call.args))!r}"
-        yield Finding("ARGS_WRAPPED", message, arguments_at, within=within)
+        findings.append(Finding("ARGS_WRAPPED", message, arguments_at, within=within))
         call.args = inner
         call.repairs.append("unwrapped")
     try:
-        found = violations(call.args, tool.schema)
+        found = case.tools.violations(tool, call.args)
     except UnusableSchema as error:
         case.skip(f"schema of {call.name}: {error}")
-        return
+        return findings
     for violation in found:
         place = f" {format_path(violation.at)}:" if violation.at else ""
-        yield Finding(
-            _CODES[violation.kind], f"name={call.name}{place} {violation.message}", arguments_at, within=within
-        )
+        message, layer = f"name={call.name}{place} {violation.message}", typed_by if violation.kind == "type" else None
+        findings.append(Finding(_CODES[violation.kind], message, arguments_at, within=within, layer=layer))
+    return findings
 
 
 def _unknown(name: str, offered: list[str]) -> str:
@@ -55,8 +60,6 @@ def _unknown(name: str, offered: list[str]) -> str:
 
 
 def _wrapped(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any] | None:
-    if len(args) != 1:
-        return None
     ((key, inner),) = args.items()
     if key not in ("arguments", "input") or key in as_dict(dig(schema, "properties")):
         return None

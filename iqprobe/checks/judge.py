@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from iqprobe.checks import calls, delivery, outcome
-from iqprobe.checks.advice import advise
+from iqprobe.checks import text as text_checks
+from iqprobe.checks.advice import advise, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
 from iqprobe.core import limits
 from iqprobe.core.catalog import BROAD_CODES
@@ -12,16 +14,19 @@ from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.finding import Finding, problems
 from iqprobe.core.locate import locate
+from iqprobe.core.paths import as_text, dig
+from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
 from iqprobe.core.servers import recognise_server
-from iqprobe.schemas.tools import tools_by_name
+from iqprobe.dialects.scan import read_text
+from iqprobe.schemas.toolbox import open_toolbox
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 from iqprobe.wire.read import read_reply
 
 Check = Callable[[Case], Iterable[Finding]]
 
 # These recover calls, so they run first, and on a reply that broke off too.
-READERS: tuple[Check, ...] = (calls.check_calls,)
+READERS: tuple[Check, ...] = (calls.check_calls, text_checks.check_text_calls)
 # These would only restate the break on a reply that did not end.
 WHOLE_REPLY_CHECKS: tuple[Check, ...] = (
     outcome.check_mode,
@@ -36,19 +41,57 @@ DEFAULT_RULES = Rules()
 def judge(exchange: Exchange, rules: Rules = DEFAULT_RULES) -> Result:
     result = Result(exchange=exchange, server=exchange.server)
     result.reply.protocol = exchange.protocol
-    ending = delivery.check_ending(exchange)
+    ending, case = delivery.check_ending(exchange), None
     if ending and ending.untested:
         findings = [ending]
     else:
         try:
-            findings = [*filter(None, [ending]), *_check(_open_case(exchange, rules, result))]
+            case = _open_case(exchange, rules, result)
+            findings = [*filter(None, [ending]), *_check(case)]
         except OverLimit as error:
             findings, result.calls = [error.finding()], []
     result.findings = settle(findings, rules)
     locate(result.findings, result.reply, exchange.body)
-    for finding in result.findings:
-        advise(finding, result.server)
+    _add_advice(result, case)
     return result
+
+
+def judge_text(text: str, tools: Any | None, rules: Rules = DEFAULT_RULES) -> Result:
+    """Judge a model's own output, where a call in the text is normal."""
+    exchange = Exchange(_encode(text), None if tools is None else {"tools": tools}, None)
+    reply = Reply(has_message=True, text=text, model_text=True)
+    result = Result(exchange=exchange, reply=reply)
+    case = Case(exchange, reply, None, None if tools is None else open_toolbox(tools), rules, result)
+    try:
+        if len(exchange.body) > limits.BODY_BYTES:
+            raise OverLimit(f"the text is longer than {limits.BODY_BYTES:,} bytes")
+        findings = text_checks.check_model_text(case)
+    except OverLimit as error:
+        findings, result.calls = [error.finding()], []
+    if not (findings or result.calls or result.kind == "text"):
+        message = "the output has no text and no calls" + (", only reasoning" if result.reasoning else "")
+        findings = [Finding("EMPTY_MESSAGE", message, layer="model", fix="Raise the token limit, or try again.")]
+    if findings:
+        result.findings = settle(findings, rules)
+        for finding in result.findings:
+            if finding.within:
+                finding.span = len(_encode(text[: finding.within[0]])), len(_encode(text[: finding.within[1]]))
+    _add_advice(result, case)
+    return result
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _add_advice(result: Result, case: Case | None) -> None:
+    dialect, thinks = (case.dialect, case.thinks or bool(result.reasoning)) if case else (None, False)
+    if dialect:
+        result.extra["dialect"] = describe(dialect, thinks)
+    elif result.findings:
+        dialect = dialect_of_model(as_text(dig(result.reply.document, "model")))
+    for finding in result.findings:
+        advise(finding, result.server, dialect, thinks)
 
 
 def settle(findings: Iterable[Finding], rules: Rules) -> list[Finding]:
@@ -83,7 +126,8 @@ def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
         # Only a tool list was given, which says nothing of the mode.
         asked.stream = None
         result.skipped.append("request")
-    tools = None if asked.server_state and not asked.tools else tools_by_name(asked.tools)
+    # A raw completion's tools are somewhere in its prompt.
+    tools = None if (asked.server_state or reply.model_text) and not asked.tools else open_toolbox(asked.tools)
     return Case(exchange, reply, asked, tools, rules, result)
 
 
@@ -97,6 +141,19 @@ def _check(case: Case) -> Iterator[Finding]:
         yield from (found for found in reply.findings if found.code in ("HTML_BODY", "RAW_NOT_JSON") and not quiet)
         return
     yield from reply.findings
+    if reply.document is None and not reply.stream:
+        _point_to_text_mode(case)
     if reply.has_message:
         for check in READERS + (() if reply.broke_off or reply.error else WHOLE_REPLY_CHECKS):
             yield from check(case)
+
+
+def _point_to_text_mode(case: Case) -> None:
+    """A body that is no JSON at all may be a model's own output, given by mistake as a response."""
+    body = case.exchange.body.decode("utf-8", "replace")
+    not_json = [finding for finding in case.reply.findings if finding.code == "RAW_NOT_JSON"]
+    if not_json and '"choices"' not in body and (dialect := read_text(body, case.tools, case.rules.dialects).dialect):
+        not_json[0].fix = (
+            f"This looks like a model's own output, with a call in {dialect.name} syntax. "
+            "Read it with `iqprobe parse-check --text`."
+        )

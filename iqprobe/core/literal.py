@@ -20,6 +20,12 @@ _PYTHON_ESCAPE = re.compile(r"x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{
 _STRING_STOPS = {quote: re.compile(rf"[{quote}\\\x00-\x1f]") for quote in "\"'"}
 _ESCAPES = {'"': '"', "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
+_PYTHON_ESCAPES = {"a": "\a", "v": "\v", "\n": ""}
+_PLAIN_STRING = re.compile(r"""(?:"(?!"")[^"\\\x00-\x1f]*+"|'(?!'')[^'\\\x00-\x1f]*+')""")
+_BARE_KEY = re.compile(r"[^:,{}\[\]<\n]{1,200}+")
+_BARE_STRING = re.compile(r"[^\W\d][^,{}\[\]<\n]*+")
+_WINDOW = 2048
+_EDGE = 16  # a token this near a window's end may go on past it
 _PAIR_KEY = re.compile(r"(?:\A|[,&;\s])([^\W\d][\w\-]*)[ \t]*=(?!=)[ \t]*")
 
 
@@ -43,18 +49,37 @@ class LiteralError(ValueError):
         self.cut = cut
 
 
-def read_literal(text: str, start: int = 0, *, delimiter: str | None = None) -> Parsed:
-    """Read one value at `start`. With a `delimiter`, strings may also sit raw between two of them."""
-    try:
-        return Parsed(*parse_prefix(text, start))
-    except json.JSONDecodeError:
-        reader = LiteralReader(text, start, delimiter)
-        return reader.parsed(reader.value())
+def read_literal(text: str, start: int = 0, *, delimiter: str | None = None, python: bool = False) -> Parsed:
+    """Read one value at `start`. With a `delimiter`, keys are bare and strings may sit raw between two of them.
+
+    With `python`, Python's spellings are the rule, so they are not repairs.
+    """
+    if not (delimiter or python) and (parsed := _read_json(text, start)):
+        return parsed
+    reader = LiteralReader(text, start, delimiter, python=python)
+    return reader.parsed(reader.value())
+
+
+def _read_json(text: str, start: int) -> Parsed | None:
+    """Strict JSON, read through a window: a decoding error counts lines from the start of all that it was given."""
+    size = _WINDOW
+    while True:
+        is_all = start + size >= len(text)
+        try:
+            value, end = parse_prefix(text[start : start + size])
+            if is_all or end < size - _EDGE:
+                return Parsed(value, start + end)
+        except json.JSONDecodeError as error:
+            if is_all or not (error.pos >= size - _EDGE or error.msg.startswith("Unterminated string")):
+                return None
+        size *= 8
 
 
 def read_whole(text: str) -> Parsed:
     """Read a text that holds one value and nothing else."""
     parsed = read_literal(text)
+    if parsed.end == len(text):
+        return parsed
     rest = LiteralReader(text, parsed.end)
     if rest.peek():
         rest.fail("expected nothing after the value")
@@ -84,13 +109,16 @@ def read_pairs(text: str, keys: Collection[str] = ()) -> dict[str, str] | None:
 class LiteralReader:
     """A cursor over text, for syntaxes that hold literals, such as Python call expressions."""
 
-    def __init__(self, text: str, position: int = 0, delimiter: str | None = None) -> None:
+    def __init__(self, text: str, position: int = 0, delimiter: str | None = None, *, python: bool = False) -> None:
         self.text = text
         self.position = position
         self._delimiter = delimiter
+        self._python = python
         self._repairs: dict[str, int] = {}
 
     def parsed(self, value: Any) -> Parsed:
+        if self._python or not self._repairs:
+            return Parsed(value, self.position)
         return Parsed(value, self.position, tuple(Repair(*entry) for entry in self._repairs.items()))
 
     def fail(self, message: str, *, cut: bool = False) -> NoReturn:
@@ -100,12 +128,14 @@ class LiteralReader:
     def peek(self) -> str:
         """The next character that is not space or comment, or "" at the end."""
         while True:
-            self.position = _BLANK.match(self.text, self.position).end()  # type: ignore[union-attr]
-            comment = _COMMENT.match(self.text, self.position)
-            if not comment:
-                return self.text[self.position : self.position + 1]
-            self._repair("comment")
-            self.position = comment.end()
+            char = self.text[self.position : self.position + 1]
+            if char.isspace():
+                self.position = _BLANK.match(self.text, self.position).end()  # type: ignore[union-attr]
+            elif char in "/#" and (comment := _COMMENT.match(self.text, self.position)):
+                self._repair("comment")
+                self.position = comment.end()
+            else:
+                return char
 
     def value(self, depth: int = 0) -> Any:
         if depth > limits.NESTING:
@@ -126,9 +156,10 @@ class LiteralReader:
 
     def _more(self, close: str, first: bool) -> bool:
         """Step over the opener or a comma. False once the closer has been passed."""
-        if not first and self.peek() not in (",", close):
+        char = "," if first else self.peek()
+        if char not in (",", close):
             self.fail(f"expected ',' or '{close}'")
-        if first or self.peek() == ",":
+        if char == ",":
             comma = self.position
             self.position += 1
             if self.peek() != close:
@@ -149,10 +180,11 @@ class LiteralReader:
         while self._more("}", not members):
             key = self._string()
             if key is None:
-                word = _WORD.match(self.text, self.position) or self.fail("expected a key")
+                bare = _BARE_KEY if self._delimiter else _WORD
+                word = bare.match(self.text, self.position) or self.fail("expected a key")
                 if not self._delimiter:
                     self._repair("unquoted key")
-                key, self.position = word[0], word.end()
+                key, self.position = word[0].rstrip(), word.end()
             if self.peek() != ":":
                 self.fail("expected ':'")
             self.position += 1
@@ -179,6 +211,10 @@ class LiteralReader:
             unfinished = len(text) - start < 8 and any(
                 w.startswith(text[start:]) for w in [*_WORDS, self._delimiter or ""]
             )
+            if self._delimiter and not unfinished and (bare := _BARE_STRING.match(text, start)):
+                self._repair("unquoted string")
+                self.position = bare.end()
+                return bare[0].rstrip()
             self.fail("expected a value", cut=unfinished)
         if word[0][0].isupper():
             self._repair("Python literals")
@@ -196,7 +232,12 @@ class LiteralReader:
             return text[start:end]
         quote = text[self.position : self.position + 1]
         if quote not in _STRING_STOPS:
-            return None
+            return self._raw_string() if self._python and quote == "r" else None
+        if plain := _PLAIN_STRING.match(text, self.position):
+            if quote == "'":
+                self._repair("single quotes")
+            self.position = plain.end()
+            return plain[0][1:-1]
         close = quote * 3 if text.startswith(quote * 3, self.position) else quote
         if close != '"':
             self._repair("single quotes" if close == "'" else "Python literals")
@@ -210,7 +251,7 @@ class LiteralReader:
                 # The round trip joins the halves of an escaped surrogate pair.
                 return "".join(parts).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
             if stop[0] == "\\":
-                parts.append(self._escape(python=close != '"'))
+                parts.append(self._escape(python=self._python or close != '"'))
             else:
                 if len(close) == 1:
                     self._repair("raw control character")
@@ -218,12 +259,22 @@ class LiteralReader:
                 self.position += 1
         raise LiteralError("the text ends inside a string", len(text), cut=True)
 
+    def _raw_string(self) -> str | None:
+        raw = re.compile(r"""r(["'])((?:\\.|(?!\1)[^\\\n])*+)\1""").match(self.text, self.position)
+        if raw is None:
+            return None
+        self.position = raw.end()
+        return raw[2]
+
     def _escape(self, python: bool) -> str:
         after = self.position + 1
         letter = self.text[after : after + 1]
         if code := _HEX_ESCAPE.match(self.text, after) or (python and _PYTHON_ESCAPE.match(self.text, after)):
             self.position = code.end()
             return chr(int(code[0][1:], 16))
+        if self._python and letter in _PYTHON_ESCAPES:
+            self.position += 2
+            return _PYTHON_ESCAPES[letter]
         if letter in _ESCAPES or letter == "'":
             if letter == "'" and not python:
                 self._repair("escaped apostrophe")

@@ -1,0 +1,140 @@
+"""Calls, reasoning and control tokens in a reply's text: normal in a model's own output, a fault anywhere else."""
+
+from collections.abc import Iterator
+
+from iqprobe.checks.case import Case
+from iqprobe.checks.fit import check_fit
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import clip
+from iqprobe.core.paths import FieldPath
+from iqprobe.core.result import Call
+from iqprobe.dialects.pieces import Broken, Mark, TextCall
+from iqprobe.dialects.reading import Reading
+from iqprobe.dialects.scan import read_text
+
+
+def check_text_calls(case: Case) -> Iterator[Finding]:
+    reply = case.reply
+    cut = True if reply.broke_off or reply.stop == "length" else False if reply.stop else None
+    if reply.model_text:
+        yield from check_model_text(case, cut)
+        return
+    if reply.text and not reply.text.isspace():
+        yield from _check_content(case, read_text(reply.text, case.tools, case.rules.dialects, cut, served=True))
+    elif reply.reasoning and not (reply.calls or cut or reply.other_output) and case.tools != {}:
+        yield from _check_reasoning(case, read_text(reply.reasoning, case.tools, case.rules.dialects, cut, served=True))
+
+
+def check_model_text(case: Case, cut: bool | None = None) -> list[Finding]:
+    reply, result = case.reply, case.result
+    reading = read_text(reply.text or "", case.tools, case.rules.dialects, cut)
+    result.text, case.dialect = reading.prose or None, reading.dialect
+    if reading.thoughts:
+        result.reasoning, case.thinks = reading.reasoning, True
+    findings: list[Finding] = []
+    for found in reading.calls:
+        findings += _recover(case, found, reply.text_at)
+        if found.repairs:
+            findings.append(_repaired(found, reply.text_at))
+    if reading.broken_calls:
+        findings += _broken_calls(case, reading, reply.text_at)
+    elif reading.drafts:
+        findings += _drafts_only(case, reading)
+    return findings
+
+
+def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
+    reply, at = case.reply, case.reply.text_at
+    case.dialect, case.thinks = reading.dialect, bool(reading.thoughts)
+    calls = reading.calls
+    if reply.calls:
+        # Beside real calls, only a marked call that the server missed is news.
+        sent = {(call.name, repr(call.args)) for call in case.result.calls}
+        calls = [call for call in calls if not call.weak and (call.name, repr(call.args)) not in sent]
+        reading.broken_calls = [broken for broken in reading.broken_calls if broken.row and not broken.weak]
+    if case.tools == {}:
+        if calls:
+            finding = _left_in("CALL_IN_CONTENT", "the text", calls, at)
+            finding.message += ", and no tools were offered"
+            finding.level, finding.layer, finding.fix = "warning", "client", "If it is meant as a call, send `tools`."
+            yield finding
+    else:
+        if calls:
+            finding = _left_in("CALL_IN_CONTENT", "the text", calls, at)
+            if case.asked and case.asked.choice == "none":
+                finding.fix = 'With tool_choice "none" the model still saw the tools. Leave `tools` out instead.'
+            yield finding
+            case.result.text = reading.prose or None
+            case.result.reasoning = case.result.reasoning or reading.reasoning
+        for found in calls:
+            yield from _recover(case, found, at)
+        yield from _broken_calls(case, reading, at)
+        yield from _drafts_only(case, reading)
+    if marker := reading.thought_marker:
+        yield Finding("THINK_IN_CONTENT", f"the text holds {reading.text[slice(*marker)].strip()}", at, within=marker)
+    tokens = (piece for piece in reading.pieces if isinstance(piece, Mark) and piece.kind == "token")
+    if token := next(tokens, None):
+        message = f"the text holds {reading.text[token.start : token.end].strip()}"
+        yield Finding("SPECIAL_TOKEN_LEAK", message, at, within=(token.start, token.end))
+    elif reply.calls and not calls and (echo := next((call for call in reading.calls if not call.weak), None)):
+        message = f"the text repeats the call to {echo.name}, markers included"
+        yield Finding("SPECIAL_TOKEN_LEAK", message, at, within=(echo.start, echo.end), layer="server")
+
+
+def _check_reasoning(case: Case, reading: Reading) -> Iterator[Finding]:
+    if calls := reading.calls or reading.drafts:
+        case.dialect, case.thinks = calls[0].row, True
+        yield _left_in("CALL_IN_REASONING", "the reasoning", calls, case.reply.reasoning_at)
+        for found in calls:
+            yield from _recover(case, found, case.reply.reasoning_at)
+
+
+def _left_in(code: str, place: str, calls: list[TextCall], at: FieldPath | None) -> Finding:
+    first, more = calls[0], f" and {len(calls) - 1} more" if len(calls) > 1 else ""
+    message = f"{place} holds a call to {clip(first.name, 80)}{more}, in {first.row.name} syntax"
+    return Finding(code, message, at, within=(first.start, first.end))
+
+
+def _recover(case: Case, found: TextCall, at: FieldPath | None) -> list[Finding]:
+    case.attempted_call = True
+    call = Call(found.id, found.name, found.args, at, found.row.name, found.repairs.copy())
+    if found.guessed:
+        call.repairs.append("guessed the type of " + ", ".join(found.guessed))
+    case.result.calls.append(call)
+    # Raw values are typed by the server's parser. In JSON, the model wrote the type.
+    return check_fit(case, call, at, at, (found.start, found.end), "server" if found.row.shape == "tags" else "model")
+
+
+def _repaired(found: TextCall, at: FieldPath | None) -> Finding:
+    message = f"name={found.name} was read in spite of: {', '.join(found.repairs)}"
+    return Finding("BAD_ARGUMENTS" if found.bad_json else "CALL_REPAIRED", message, at, within=(found.start, found.end))
+
+
+def _broken_calls(case: Case, reading: Reading, at: FieldPath | None) -> Iterator[Finding]:
+    for broken in reading.broken_calls:
+        case.attempted_call = True
+        if not (broken.cut and case.reply.broke_off):  # there, the broken stream is the fault
+            yield _broken_call(case, reading.text, broken, at)
+
+
+def _broken_call(case: Case, text: str, broken: Broken, at: FieldPath | None) -> Finding:
+    call = f"a call in {broken.row.name} syntax" if broken.row else "a call"
+    fragment, within = clip(text[broken.start : broken.end].strip(), 120), (broken.start, broken.end)
+    if not broken.cut:
+        return Finding("CALL_MALFORMED", f"{call} can't be read, as {broken.reason}: {fragment!r}", at, within=within)
+    finding = Finding("CALL_TRUNCATED", f"the text ends inside {call}: {fragment!r}", at, within=within)
+    if case.reply.stop == "length":
+        finding.layer, finding.fix = "client", "Raise the request's token limit."
+    return finding
+
+
+def _drafts_only(case: Case, reading: Reading) -> Iterator[Finding]:
+    """A call inside reasoning is a draft. With no call and no answer after it, the turn is lost all the same."""
+    if reading.drafts and not (case.attempted_call or reading.prose or reading.cut):
+        finding = _left_in("CALL_IN_REASONING", "the reasoning", reading.drafts, case.reply.text_at)
+        finding.message += ", and nothing follows the reasoning"
+        finding.layer, finding.fix = (
+            "model",
+            "Ask the model to make the call after its reasoning, or turn thinking off.",
+        )
+        yield finding

@@ -1,0 +1,99 @@
+"""What a text holds, once the pieces that only look like calls have been set aside."""
+
+from collections.abc import Mapping
+
+from iqprobe.dialects.pieces import Broken, Mark, Piece, Source, TextCall
+from iqprobe.dialects.rows import Dialect
+from iqprobe.schemas.tools import Tool
+
+_LONGEST_WRAPPER = 60
+
+
+class Reading(Source):
+    prose = ""  # broken calls stay in it
+    thought_marker: tuple[int, int] | None = None  # the first one
+
+    def __init__(self, text: str, tools: Mapping[str, Tool] | None, cut: bool | None, served: bool) -> None:
+        self.text, self.tools, self.cut, self.served = text, tools, cut, served
+        self.pieces: list[Piece] = []
+        self.calls: list[TextCall] = []
+        self.broken_calls: list[Broken] = []
+        self.thoughts: list[str] = []
+        self.drafts: list[TextCall] = []  # calls inside the reasoning, which are not calls
+
+    @property
+    def reasoning(self) -> str | None:
+        return "".join(self.thoughts).strip() or None
+
+    @property
+    def dialect(self) -> Dialect | None:
+        if self.calls:
+            return self.calls[0].row
+        attempts: list[Broken | TextCall] = [*self.broken_calls, *self.drafts]
+        return next((attempt.row for attempt in attempts if attempt.row), None)
+
+    def collect(self) -> None:
+        for piece in self.pieces:
+            if not isinstance(piece, Mark) and (piece.weak or self.served):
+                self._drop_look_alikes()
+                break
+        text, position, prose = self.text, 0, []
+        for piece in self.pieces:
+            if isinstance(piece, Broken):
+                self._add_broken(piece)
+                continue
+            if isinstance(piece, TextCall):
+                self.calls.append(piece)
+                if "." in piece.name:
+                    self._undouble(piece)
+            prose.append(text[position : piece.start])
+            position = piece.end
+        self.prose = ("".join(prose) + text[position:]).strip() if position else text
+        if self.calls and self.calls[0].row.prose_prefix:
+            self.prose = self.prose.removeprefix(self.calls[0].row.prose_prefix)
+
+    def _add_broken(self, broken: Broken) -> None:
+        """A wrapper and the call inside it fail as one."""
+        last = self.broken_calls[-1] if self.broken_calls else None
+        near = last and broken.start - last.start < _LONGEST_WRAPPER
+        if last and near and last.reason.endswith(self.text[last.start : broken.start].strip()):
+            broken.start, broken.row = last.start, broken.row or last.row
+            self.broken_calls.pop()
+        self.broken_calls.append(broken)
+
+    def _drop_look_alikes(self) -> None:
+        marked = any(isinstance(piece, TextCall) and not piece.weak for piece in self.pieces)
+        prose_end = self._prose_end()
+        kept = [piece for piece in self.pieces if isinstance(piece, Mark) or self._believes(piece, marked, prose_end)]
+        if not any(isinstance(piece, TextCall) for piece in kept):
+            kept = [piece for piece in kept if not (isinstance(piece, Mark) and piece.kind == "fence")]
+        self.pieces = kept
+
+    def _prose_end(self) -> int:
+        """Where the run of pieces that ends the text begins; 0 if there is no prose at all."""
+        edge = len(self.text)
+        for piece in reversed(self.pieces):
+            if self.text[piece.end : edge].strip():
+                return edge
+            edge = piece.start
+        return edge if self.text[:edge].strip() else 0
+
+    def _believes(self, piece: TextCall | Broken, marked: bool, prose_end: int) -> bool:
+        """A call in doubt is believed for naming a tool, or for where it stands."""
+        tools_known = self.tools is not None
+        if piece.weak and (marked or (tools_known and not self.tools)):
+            return False
+        if isinstance(piece, Broken):
+            return not piece.weak or tools_known or not prose_end or self.follows_only_space(0, piece.start)
+        if self.offers(piece.name):
+            return True
+        if piece.weak and tools_known:
+            return not prose_end
+        return not self.served or piece.start >= prose_end or not (piece.weak or tools_known)
+
+    def _undouble(self, call: TextCall) -> None:
+        """Some templates name a tool `N.N`, as its own namespace."""
+        half = call.name[: len(call.name) // 2]
+        if call.name == f"{half}.{half}" and self.offers(half) and not self.offers(call.name):
+            call.name = half
+            call.repairs.append("doubled name")

@@ -1,0 +1,177 @@
+"""Every call syntax that iqprobe knows. Where two rows fit the same text, the earlier one wins.
+
+Parser names are those of vLLM's and SGLang's registries. A name is left out where the server has none.
+"""
+
+from iqprobe.dialects.rows import Dialect
+
+_KEY_VALUE = "<arg_key>{key}</arg_key><arg_value>{value}</arg_value>"
+_FUNCTION = "<function={name}>\n{body}</function>"
+_PARAMETER = "<parameter={key}>\n{value}\n</parameter>\n"
+_INVOKE = '<invoke name="{name}">\n{body}</invoke>'
+_NAMED_PARAMETER = '<parameter name="{key}">{value}</parameter>\n'
+_DEEPSEEK_SECTION = "<｜tool▁calls▁begin｜>{calls}<｜tool▁calls▁end｜>"
+_IFM_SECTION = "<ifm|tool_calls>\n{calls}\n</ifm|tool_calls>"
+_M3 = "]<]minimax[>["
+
+
+def _markup(name: str, prefix: str, section: str, **parsers: str) -> Dialect:
+    """DeepSeek's markup and its relatives, which differ only in what each tag's name begins with."""
+    return Dialect(name, "tags", f'<{prefix}invoke name="{{name}}">\n{{body}}</{prefix}invoke>',
+        f"<{prefix}{section}>\n{{calls}}\n</{prefix}{section}>", (f'<{prefix}invoke name="{{name}}" />',),
+        argument=f'<{prefix}parameter name="{{key}}"(( string="{{is_string}}"))>{{value}}</{prefix}parameter>\n',
+        families=(name,))._replace(**parsers)  # type: ignore[arg-type]  # fmt: skip
+
+
+_OBJECTS = (
+    Dialect("hermes", "object", "<tool_call>\n{body}\n</tool_call>",
+        families=("qwen", "hermes", "granite-4", "ernie-4.5", "reka"),
+        vllm="hermes", vllm_reasoning="qwen3", sglang="qwen", sglang_reasoning="qwen3"),
+    Dialect("jamba", "object", "<tool_calls>{body}</tool_calls>", array=True,
+        families=("jamba", "hunyuan-a13b", "apriel"), vllm="jamba"),
+    Dialect("minimax-m1", "object", "<tool_calls>\n{body}\n</tool_calls>", families=("minimax-m1",)),
+    Dialect("longcat-json", "object", "<longcat_tool_call>{body}</longcat_tool_call>",
+        families=("longcat",), vllm="longcat"),
+    Dialect("nemotron-v2", "object", "<TOOLCALL>{body}</TOOLCALL>", array=True,
+        tokens=("<SPECIAL_12>",), families=("nemotron-v2",)),
+    Dialect("mistral-array", "object", "[TOOL_CALLS]{body}", array=True,
+        families=("mistral", "xlam"), vllm="mistral", sglang="mistral"),
+    Dialect("granite-3", "object", "<|tool_call|>{body}", also=("<tool_call>{body}((</tool_call>))",), array=True,
+        families=("granite-3", "xlam"), vllm="granite"),
+    Dialect("granite-20b-fc", "object", "<function_call> {body}",
+        tokens=("</function_call>",), families=("granite-20b-fc",), vllm="granite-20b-fc"),
+    Dialect("functools", "object", "functools{body}", array=True,
+        families=("phi-4-mini", "firefunction"), vllm="phi4_mini_json"),
+    Dialect("llama-3", "object", "<|python_tag|>{body}", also=("{body}",), arguments_key="parameters",
+        families=("llama-3",), vllm="llama3_json", sglang="llama3"),
+    Dialect("sarashina", "object", "<|tool_calls|>{body}", also=("{body}",), array=True, python_literals=True,
+        families=("sarashina",)),
+    Dialect("xlam", "object", "{body}", also=("```json\n{body}\n```",), array=True, weak=True,
+        families=("xlam",), vllm="xlam"),
+    Dialect("gigachat-3", "object", "<|function_call|>{body}", also=("function call<|role_sep|>\n{body}",),
+        families=("gigachat-3",), vllm="gigachat3", sglang="gigachat3"),
+    Dialect("internlm", "object", "<|action_start|><|plugin|>\n{body}<|action_end|>", arguments_key="parameters",
+        families=("internlm",), vllm="internlm", sglang="interns1", sglang_reasoning="interns1"),
+    Dialect("cohere", "object", "<|START_ACTION|>{body}<|END_ACTION|>", array=True,
+        name_key="tool_name", arguments_key="parameters", families=("cohere",),
+        vllm="cohere_command4", vllm_reasoning="cohere_command4",
+        sglang="cohere_command4", sglang_reasoning="cohere_command4"),
+    Dialect("command-r", "object", "Action:\n```json\n{body}\n```", array=True, weak=True,
+        name_key="tool_name", arguments_key="parameters", families=("command-r",)),
+    Dialect("inkling", "object", "<|message_model|>{name}<|content_invoke_tool_json|>{body}<|end_message|>",
+        also=("<|content_invoke_tool_json|>{body}<|end_message|>",), arguments_key="args",
+        tokens=("<|message_model|>",), families=("inkling",),
+        vllm="inkling", vllm_reasoning="inkling", sglang="inkling", sglang_reasoning="inkling", always_thinks=True),
+    Dialect("apertus", "object", "<|tools_prefix|>{body}<|tools_suffix|>", array=True, name_key="",
+        families=("apertus",), vllm="apertus", sglang="apertus2509", sglang_reasoning="apertus2509"),
+    Dialect("dots-json", "object", "<dots_function_call>{body}</dots_function_call>",
+        families=("dots",), sglang="dots", sglang_reasoning="dots"),
+    Dialect("k2-horizon-json", "object", "<ifm|tool_call>{body}</ifm|tool_call>", _IFM_SECTION,
+        families=("k2-horizon",), sglang="k2_horizon", sglang_reasoning="k2_horizon"),
+    Dialect("lfm2-json", "object", "<|tool_call_start|>{body}<|tool_call_end|>", families=("lfm2",), sglang="lfm2"),
+)  # fmt: skip
+
+_HEADERS = (
+    Dialect("deepseek-v3", "header",
+        "<｜tool▁call▁begin｜>function<｜tool▁sep｜>{name}\n```json\n{body}\n```<｜tool▁call▁end｜>", _DEEPSEEK_SECTION,
+        ("<｜tool▁call▁begin｜>function<｜tool▁sep｜>{name}\n{body}<｜tool▁call▁end｜>",), families=("deepseek-v3",),
+        vllm="deepseek_v3", vllm_reasoning="deepseek_r1", sglang="deepseekv3", sglang_reasoning="deepseek-r1"),
+    Dialect("deepseek-v3.1", "header",
+        "<｜tool▁call▁begin｜>{name}<｜tool▁sep｜>{body}<｜tool▁call▁end｜>", _DEEPSEEK_SECTION,
+        families=("deepseek-v3.1",),
+        vllm="deepseek_v31", vllm_reasoning="deepseek_v3", sglang="deepseekv31", sglang_reasoning="deepseek-v3"),
+    Dialect("kimi-k2", "header",
+        "<|tool_call_begin|>((functions.)){name}:{index}<|tool_call_argument_begin|>{body}<|tool_call_end|>",
+        "<|tool_calls_section_begin|>{calls}<|tool_calls_section_end|>", families=("kimi-k2",),
+        vllm="kimi_k2", vllm_reasoning="kimi_k2", sglang="kimi_k2", sglang_reasoning="kimi_k2"),
+    Dialect("mistral", "header", "[TOOL_CALLS]{name}[ARGS]{body}",
+        also=("[TOOL_CALLS]{name}(([CALL_ID]{id}))(([ARGS])){body}",), families=("mistral",),
+        vllm="mistral", vllm_reasoning="mistral", sglang="mistral", sglang_reasoning="mistral"),
+    Dialect("functionary-v3.1", "header", "<function={name}>{body}</function>", families=("functionary-v3.1",)),
+    Dialect("functionary-v3.2", "header", ">>>{name}\n{body}", also=("{name}\n{body}",), weak=True,
+        tokens=(">>>all",), prose_prefix="all\n", families=("functionary-v3.2",)),
+    Dialect("gpt-oss", "header",
+        "<|channel|>commentary to=functions.{name} <|constrain|>json<|message|>{body}((<|call|>))",
+        also=("to=functions.{name}((<|channel|>{type}))((<|constrain|>))(({type}))((<|message|>)){body}((<|call|>))",),
+        families=("gpt-oss",), always_thinks=True,
+        vllm="openai", vllm_reasoning="openai_gptoss", sglang="gpt-oss", sglang_reasoning="gpt-oss"),
+    Dialect("gemma-4", "header", "<|tool_call>call:{name}{body}<tool_call|>", string_delimiter='<|"|>',
+        tokens=("<|tool_response>", "<turn|>"), families=("gemma-4",),
+        vllm="gemma4", vllm_reasoning="gemma4", sglang="gemma4", sglang_reasoning="gemma4"),
+    Dialect("functiongemma", "header", "<start_function_call>call:{name}{body}<end_function_call>",
+        string_delimiter="<escape>", typed_strings=True, tokens=("<start_function_response>",),
+        families=("functiongemma",), vllm="functiongemma"),
+)  # fmt: skip
+
+_TAGS = (
+    Dialect("iquest-q1", "tags", "<iquest_tool_call>{name}{body}</iquest_tool_call>", argument=_KEY_VALUE,
+        families=("iquest-q1",), always_thinks=True, vllm_plugin="vllm-iquest-q1",
+        vllm="iquest_q1", vllm_reasoning="iquest_q1", sglang="iquest_q1", sglang_reasoning="iquest_q1"),
+    Dialect("qwen3-coder", "tags", _FUNCTION, "<tool_call>\n{calls}\n</tool_call>", argument=_PARAMETER,
+        families=("qwen3-coder", "qwen3.5", "nemotron-3", "step-3.5", "mimo"),
+        vllm="qwen3_coder", vllm_reasoning="qwen3", sglang="qwen3_coder", sglang_reasoning="qwen3"),
+    Dialect("seed-oss", "tags", _FUNCTION, "<seed:tool_call>\n{calls}\n</seed:tool_call>", argument=_PARAMETER,
+        tokens=("<seed:eos>",), families=("seed-oss",), vllm="seed_oss", vllm_reasoning="seed_oss"),
+    Dialect("hunyuan-v3", "tags", "<tool_call>{name}<tool_sep>\n{body}</tool_call>",
+        "<tool_calls>\n{calls}\n</tool_calls>", argument=_KEY_VALUE + "\n", families=("hunyuan-v3",),
+        vllm="hy_v3", vllm_reasoning="hy_v3", sglang="hunyuan", sglang_reasoning="hunyuan"),
+    Dialect("glm-4.5", "tags", "<tool_call>{name}\n{body}</tool_call>",
+        argument="<arg_key>{key}</arg_key>\n<arg_value>{value}</arg_value>\n",
+        families=("glm-4.5", "poolside", "ling3"),
+        vllm="glm45", vllm_reasoning="glm45", sglang="glm45", sglang_reasoning="glm45"),
+    Dialect("glm-4.7", "tags", "<tool_call>{name}{body}</tool_call>", argument=_KEY_VALUE,
+        families=("glm-4.7", "poolside", "spark"),
+        vllm="glm47", vllm_reasoning="glm45", sglang="glm47", sglang_reasoning="glm45"),
+    Dialect("longcat", "tags", "<longcat_tool_call>{name}\n{body}</longcat_tool_call>",
+        argument="<longcat_arg_key>{key}</longcat_arg_key>\n<longcat_arg_value>{value}</longcat_arg_value>\n",
+        families=("longcat",)),
+    Dialect("k2-horizon", "tags", "<ifm|tool_call>{name}\n{body}</ifm|tool_call>", _IFM_SECTION,
+        argument="<ifm|arg_key>{key}</ifm|arg_key>\n((<ifm|arg_type>{type}</ifm|arg_type>))\n"
+                 "<ifm|arg_value>{value}</ifm|arg_value>\n",
+        families=("k2-horizon",), sglang="k2_horizon", sglang_reasoning="k2_horizon"),
+    Dialect("minimax-m2", "tags", _INVOKE, "<minimax:tool_call>\n{calls}\n</minimax:tool_call>",
+        argument=_NAMED_PARAMETER, tokens=("[e~[",), families=("minimax-m2",), always_thinks=True,
+        vllm="minimax_m2", vllm_reasoning="minimax_m2", sglang="minimax-m2", sglang_reasoning="minimax"),
+    Dialect("dots", "tags", _INVOKE, "<dots_function_call>\n{calls}\n</dots_function_call>",
+        argument=_NAMED_PARAMETER, families=("dots",), sglang="dots", sglang_reasoning="dots"),
+    _markup("deepseek-v3.2", "｜DSML｜", "function_calls",
+        vllm="deepseek_v32", vllm_reasoning="deepseek_v3", sglang="deepseekv32", sglang_reasoning="deepseek-v3"),
+    _markup("deepseek-v4", "｜DSML｜", "tool_calls", vllm="deepseek_v4 --tokenizer-mode deepseek_v4",
+        vllm_reasoning="deepseek_v4", sglang="deepseekv4", sglang_reasoning="deepseek-v4"),
+    _markup("deepseek-v4.1", "｜DSML｜ ", "calls", sglang="deepseekv41", sglang_reasoning="deepseek-v41"),
+    _markup("gigachat-3.5", "｜GCML｜", "tool_calls", sglang="gigachat35", sglang_reasoning="gigachat35"),
+    Dialect("step-3", "tags",
+        '<｜tool_call_begin｜>((function<｜tool_sep｜>))<steptml:invoke name="{name}">\n{body}</steptml:invoke>'
+        "<｜tool_call_end｜>", "<｜tool_calls_begin｜>{calls}<｜tool_calls_end｜>",
+        argument='<steptml:parameter name="{key}">{value}</steptml:parameter>\n', families=("step-3",),
+        vllm="step3", vllm_reasoning="step3", sglang="step3", sglang_reasoning="step3"),
+    Dialect("muse-glimmer", "tags", '<atem:invoke name="{name}">\n{body}</atem:invoke>',
+        "<atem:function_calls>\n{calls}\n</atem:function_calls>",
+        argument='<atem:parameter name="{key}">{value}</atem:parameter>\n',
+        families=("muse-glimmer",), sglang="muse", sglang_reasoning="muse", always_thinks=True),
+    Dialect("minicpm-5", "tags", '<function name="{name}">{body}</function>',
+        argument='<param name="{key}">{value}</param>', cdata=True,
+        families=("minicpm-5",), vllm="minicpm5", sglang="minicpm5"),
+    Dialect("kimi-k3", "tags", '<|open|>call tool="{name}"(( index="{index}"))<|sep|>{body}<|close|>call<|sep|>',
+        "<|open|>tools<|sep|>{calls}<|close|>tools<|sep|>",
+        argument='<|open|>argument key="{key}"(( type="{type}"))<|sep|>{value}<|close|>argument<|sep|>',
+        entities=True, families=("kimi-k3",), always_thinks=True,
+        vllm="kimi_k3", vllm_reasoning="kimi_k3", sglang="kimi_k3", sglang_reasoning="kimi_k3"),
+    Dialect("minimax-m3", "tags", f'{_M3}<invoke name="{{name}}">{{body}}{_M3}</invoke>',
+        f"{_M3}<tool_call>\n{{calls}}\n{_M3}</tool_call>", argument=f"{_M3}<{{key}}>{{value}}{_M3}</{{key}}>",
+        families=("minimax-m3",),
+        vllm="minimax_m3", vllm_reasoning="minimax_m3", sglang="minimax-m3", sglang_reasoning="minimax-m3"),
+)  # fmt: skip
+
+_PYTHON = (
+    Dialect("pythonic", "python", "{body}", array=True,
+        families=("pythonic", "llama-4"), vllm="pythonic", sglang="pythonic"),
+    Dialect("llama-4", "python", "<|python_start|>{body}((<|python_end|>))", array=True,
+        families=("llama-4", "pythonic"), vllm="llama4_pythonic", sglang="pythonic"),
+    Dialect("lfm2", "python", "<|tool_call_start|>{body}<|tool_call_end|>", array=True,
+        families=("lfm2",), vllm="lfm2", sglang="lfm2"),
+    Dialect("olmo-3", "python", "<function_calls>{body}</function_calls>",
+        families=("olmo-3",), vllm="olmo3", vllm_reasoning="olmo3"),
+)  # fmt: skip
+
+DIALECTS: dict[str, Dialect] = {row.name: row for row in (*_OBJECTS, *_HEADERS, *_TAGS, *_PYTHON)}
