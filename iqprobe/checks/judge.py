@@ -11,7 +11,7 @@ from iqprobe.checks.case import Case, Rules
 from iqprobe.core import limits
 from iqprobe.core.catalog import BROAD_CODES
 from iqprobe.core.errors import OverLimit
-from iqprobe.core.exchange import Exchange
+from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.finding import Finding, problems
 from iqprobe.core.locate import locate
 from iqprobe.core.paths import as_text, dig
@@ -20,7 +20,7 @@ from iqprobe.core.result import Result
 from iqprobe.core.servers import recognise_server
 from iqprobe.dialects.scan import read_text
 from iqprobe.schemas.toolbox import open_toolbox
-from iqprobe.wire.protocols import CHAT, PROTOCOLS
+from iqprobe.wire.protocols import PROTOCOLS, protocol_of_request
 from iqprobe.wire.read import read_reply
 
 Check = Callable[[Case], Iterable[Finding]]
@@ -56,9 +56,9 @@ def judge(exchange: Exchange, rules: Rules = DEFAULT_RULES) -> Result:
     return result
 
 
-def judge_text(text: str, tools: Any | None, rules: Rules = DEFAULT_RULES) -> Result:
+def judge_text(text: str, tools: Any | None, rules: Rules = DEFAULT_RULES, expect: Expect | None = None) -> Result:
     """Judge a model's own output, where a call in the text is normal."""
-    exchange = Exchange(_encode(text), None if tools is None else {"tools": tools}, None)
+    exchange = Exchange(_encode(text), None if tools is None else {"tools": tools}, None, expect=expect)
     reply = Reply(has_message=True, text=text, model_text=True)
     result = Result(exchange=exchange, reply=reply)
     case = Case(exchange, reply, None, None if tools is None else open_toolbox(tools), rules, result)
@@ -66,6 +66,8 @@ def judge_text(text: str, tools: Any | None, rules: Rules = DEFAULT_RULES) -> Re
         if len(exchange.body) > limits.BODY_BYTES:
             raise OverLimit(f"the text is longer than {limits.BODY_BYTES:,} bytes")
         findings = text_checks.check_model_text(case)
+        if expect:
+            findings += outcome.check_expectation(case)
     except OverLimit as error:
         findings, result.calls = [error.finding()], []
     if not (findings or result.calls or result.kind == "text"):
@@ -120,7 +122,7 @@ def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
     if not isinstance(exchange.request, dict):
         result.skipped += ["request", "tools"]
         return Case(exchange, reply, None, None, rules, result)
-    protocol = PROTOCOLS.get(exchange.protocol or reply.protocol or "", CHAT)
+    protocol = PROTOCOLS.get(exchange.protocol or "") or protocol_of_request(exchange.request, reply.protocol)
     asked = protocol.asked(exchange.request)
     if protocol.prompt_key not in exchange.request:
         # Only a tool list was given, which says nothing of the mode.

@@ -8,7 +8,7 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import FAILURES, RUNS, ExpectOption, FailuresFolder, Json, LevelOptions, RunsFolder
 from iqprobe.cli.results import ResultPrinter
 from iqprobe.core.errors import BadInput
-from iqprobe.probes.offline import check_inputs, load_request
+from iqprobe.probes.offline import check_inputs, check_texts, load_request
 from iqprobe.record.failures import FailureStore
 from iqprobe.record.inputs import find_inputs
 from iqprobe.record.runs import RunStore
@@ -24,6 +24,7 @@ def parse_check(
         Argument(metavar="INPUT...", help="Runs, saved bodies, failure files, folders, or - for stdin."),
     ] = None,
     request: Annotated[Path | None, Option(metavar="FILE", help="The request, or just its tools.")] = None,
+    text: Annotated[bool, Option("--text", help="The inputs are a model's raw output, not responses.")] = False,
     expect: ExpectOption = None,
     save: Annotated[bool, Option("--save", help="Archive what fails.")] = False,
     as_json: Json = False,
@@ -33,9 +34,13 @@ def parse_check(
     """Check offline that a response parses, and point at what doesn't."""
     if not inputs and (sys.stdin is None or sys.stdin.isatty()):
         raise BadInput("no input was given", "Name a file, a folder or a run, or pipe a body in.")
+    if text and save:
+        raise BadInput("--save archives responses, and --text reads none")
     found = find_inputs(inputs or ["-"], RunStore(runs))
     printer, store = ResultPrinter(as_json), FailureStore(failures)
-    for result in check_inputs(found, levels.rules(), load_request(request) if request else None, expect):
+    for result in (check_texts if text else check_inputs)(
+        found, levels.rules(), load_request(request) if request else None, expect
+    ):
         if save:
             store.archive(result)
         printer.print(result)

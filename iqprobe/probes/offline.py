@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from iqprobe.checks.case import Rules
-from iqprobe.checks.judge import judge
+from iqprobe.checks.judge import judge, judge_text
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
 from iqprobe.probes.payload import load_payload, load_tools
-from iqprobe.record.inputs import Input, is_chat, load_exchange
+from iqprobe.record.files import read_text
+from iqprobe.record.inputs import Input, is_chat, load_exchange, path_of
 
 
 def load_request(path: Path) -> dict[str, Any]:
@@ -43,6 +44,19 @@ def check_inputs(
             result.source = found.source
             result.run = found.source if found.path and found.path.is_dir() else None
             yield result
+
+
+def check_texts(
+    inputs: Iterable[Input], rules: Rules, request: dict[str, Any] | None = None, expect: Expect | None = None
+) -> Iterator[Result]:
+    """Judge files of raw model output."""
+    for found in inputs:
+        try:
+            result = judge_text(read_text(path_of(found)), request and request.get("tools"), rules, expect)
+        except CannotTest as error:
+            result = untested(found.source, error)
+        result.source = found.source
+        yield result
 
 
 def _supply(exchange: Exchange, request: dict[str, Any] | None) -> None:

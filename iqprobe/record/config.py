@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from iqprobe.checks.case import Rules
+from iqprobe.core.catalog import CATALOG
 from iqprobe.core.errors import BadInput
+from iqprobe.dialects.rows import dialect_from_table
 from iqprobe.record.files import read_text
 
 CONFIG = Path("iqprobe.toml")
@@ -29,8 +31,6 @@ def read_section(section: str) -> dict[str, dict[str, Any]]:
 
 def read_rules(ignore: list[str], fail_on: list[str]) -> Rules:
     """Rules from the options, and from the file's own dialects."""
-    from iqprobe.core.catalog import CATALOG
-
     levels: dict[str, Any] = {}
     for level, names in (("warning", ignore), ("error", fail_on)):
         for code in (part.strip().upper() for name in names for part in name.split(",")):
@@ -40,4 +40,4 @@ def read_rules(ignore: list[str], fail_on: list[str]) -> Rules:
                 raise BadInput(f"{code} can't be ignored: it means that nothing was tested")
             if levels.setdefault(code, level) != level:
                 raise BadInput(f"{code} is given to both --ignore and --fail-on")
-    return Rules(levels)
+    return Rules(levels, tuple(dialect_from_table(name, table) for name, table in read_section("dialects").items()))

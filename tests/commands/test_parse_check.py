@@ -100,3 +100,22 @@ def test_save_keeps_bytes_that_are_not_utf8_and_tells_bodies_apart(cli, save):
 def test_model_text_cannot_drive_the_terminal_or_forge_a_line(cli, save):
     done = cli("parse-check", save("r.json", completion("\x1b[2J[bold]hi[/bold] :smile:\nRAW_NOT_JSON: forged\x9b")))
     assert "\\x1b[2J[bold]hi[/bold] :smile:\\nRAW_NOT_JSON: forged\\x9b" in done.out
+
+
+def test_raw_model_output_is_read_with_text(cli, save):
+    output = "Look it up.</think><iquest_tool_call>get_weather<arg_key>city</arg_key><arg_value>310000</arg_value>"
+    tools = save("tools.json", [WEATHER])
+    done = cli("parse-check", "--text", "--request", tools, "--json", stdin=output + "</iquest_tool_call>")
+    assert (done.status, done.json["reasoning"]) == (0, "Look it up.")
+    assert done.json["calls"][0]["args"] == {"city": "310000"}
+    assert "--tool-call-parser iquest_q1" in done.json["dialect"]["flags"]["vllm"]
+    assert cli("parse-check", "--text", "--request", tools, stdin=output[:-15]).status == 1
+    assert cli("parse-check", "--text", "--expect", "call", "--json", stdin="No.").codes == ["NO_TOOL_CALL"]
+
+
+def test_a_users_own_dialect_comes_from_the_config(cli, save):
+    save("r.json", completion('«use get_weather»{"city": "Oslo"}«done»'))
+    assert cli("parse-check", "r.json", "--json").json["calls"] == []
+    save("iqprobe.toml", '[dialects.mine]\nshape = "header"\ncall = "«use {name}»{body}«done»"')
+    done = cli("parse-check", "r.json", "--json")
+    assert (done.codes, done.json["calls"][0]["dialect"]) == (["CALL_IN_CONTENT"], "mine")
