@@ -8,3 +8,13 @@ EVENTS = 500_000
 PATTERN_STEPS = 1_000_000
 # Past this, findings of one code are counted and not listed.
 FINDINGS_PER_CODE = 20
+# A chat template: its source, all the renders of one audit, and the process that runs them.
+TEMPLATE_CHARS = 1_000_000
+TEMPLATE_SECONDS = 5
+TEMPLATE_MEMORY_BYTES = 1024 * 1024 * 1024
+# A prompt may have this many characters, and PROMPT_GROWTH more for each one of its request.
+PROMPT_CHARS = 1_000_000
+PROMPT_GROWTH = 20
+# An audit tries this many of a template's variables, and this many values of each.
+TEMPLATE_SWITCHES = 24
+GGUF_VALUES = 20_000_000
