@@ -14,7 +14,7 @@ app = new_app()
 
 @command(app, example="iqprobe explain CALL_IN_CONTENT")
 def explain(
-    code: Annotated[str | None, Argument(metavar="[CODE]", help="Without it, every code is listed.")] = None,
+    code: Annotated[str | None, Argument(metavar="CODE", help="Without it, every code is listed.")] = None,
     as_json: Json = False,
 ) -> None:
     """Say what a finding code means, and how to fix it."""

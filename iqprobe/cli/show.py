@@ -22,7 +22,7 @@ app = new_app()
 @command(app, example="iqprobe show last --query 'choices\\[0].message'")
 def show(
     levels: LevelOptions,
-    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run's name, a path, or last.")] = None,
+    run: Annotated[str | None, Argument(metavar="RUN", help="A run's name, a path, or last.")] = None,
     raw: Annotated[bool, Option("--raw", help="Print the response's bytes.")] = False,
     query: Annotated[str | None, Option(metavar="EXPR", help="Print this part of the response (JMESPath).")] = None,
     limit: Annotated[int, Option(min=0, metavar="N", help="List this many runs; 0 lists all.")] = 20,

@@ -18,7 +18,7 @@ def tool_probe(
     options: LiveOptions,
     payload_file: Annotated[
         Path | None,
-        Argument(metavar="[PAYLOAD]", help="A request, a failure file or a run. Without it, a one-tool request."),
+        Argument(metavar="PAYLOAD", help="A request, a failure file or a run. Without it, a one-tool request."),
     ] = None,
     settings: Annotated[
         list[str] | None,

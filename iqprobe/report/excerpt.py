@@ -28,10 +28,11 @@ def excerpt(body: bytes, finding: Finding, width: int) -> Excerpt | None:
     low = max(caret - _REACH, body.rfind(b"\n", 0, caret) + 1, body.rfind(b"\r", 0, caret) + 1)
     line_end = _LINE_END.search(body, caret, caret + _REACH)
     high = line_end.start() if line_end else min(len(body), caret + _REACH)
+    if _LINE_END.search(body, start, caret):
+        start = caret  # the value began in an earlier event, and what lies between is not part of it
     cuts = [low, min(max(start, low), caret), caret, max(min(end, high), caret), high]
     before, lead, rest, after = (
-        visible(body[begin:stop].decode("utf-8", "backslashreplace"))
-        for begin, stop in pairwise(cuts)
+        visible(body[begin:stop].decode("utf-8", "backslashreplace")) for begin, stop in pairwise(cuts)
     )
     if not lead:
         before = before.lstrip()

@@ -124,8 +124,8 @@ def _show_facts(screen: Screen, result: Result) -> None:
         if any(facts):
             screen.field("Reply", ", ".join(fact for fact in facts if isinstance(fact, str) and fact))
     if result.skipped and result.kind == "tool_calls":
-        hint = " (--request FILE supplies them)" if "tools" in result.skipped else ""
-        screen.field("Skipped", f"checks that need: {', '.join(result.skipped)}{hint}")
+        hint = "; --request FILE supplies them" if "tools" in result.skipped else ""
+        screen.field("Skipped", f"checks of the {' and the '.join(result.skipped)}{hint}")
     if result.run:
         screen.field("Run", result.run, wrap=False)
     if result.failure and result.failure != result.source:

@@ -1,6 +1,7 @@
 """Everything that reaches the terminal passes through here: keys are masked, and text stays text."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -18,6 +19,9 @@ Part = str | tuple[str, str]  # text, or text and its style
 
 # Controls, line separators, direction overrides, and halves of surrogate pairs.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Chinese and Japanese have no spaces, and break after any character. A path or a flag is never broken.
+_WIDE = "\u2e80-\u9fff\uff00-\uffef"
+_WORD = re.compile(rf"(?:[{_WIDE}][，。！？；：、]?|[^ {_WIDE}]+) *| +")
 
 
 def visible(text: str) -> str:
@@ -27,6 +31,18 @@ def visible(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _line_breaks(text: str, width: int, hang: int) -> list[int]:
+    from rich.cells import cell_len
+
+    breaks, used = [], 0
+    for word in _WORD.finditer(text):
+        if used > hang and used + cell_len(word[0].rstrip()) > width:
+            breaks.append(word.start())
+            used = hang
+        used += cell_len(word[0])
+    return breaks
 
 
 class Screen:
@@ -43,24 +59,28 @@ class Screen:
 
         return Console(stderr=self._stderr, markup=False, highlight=False, emoji=False)
 
+    @cached_property
+    def is_terminal(self) -> bool:
+        # Asked in this order so that a pipe, the usual case in scripts, does not wait for rich to load.
+        return (self.file.isatty() or "FORCE_COLOR" in os.environ) and self.console.is_terminal
+
     @property
     def width(self) -> int:
-        return self.console.width if self.console.is_terminal else 100
+        return self.console.width if self.is_terminal else 100
 
     def line(self, *parts: Part, indent: int = 0, hang: int = 2, wrap: bool = True) -> None:
         """A terminal wraps the line under a hanging indent. A pipe gets it whole, so that logs can be searched."""
+        styled = [(visible(part), "") if isinstance(part, str) else (visible(part[0]), part[1]) for part in parts]
+        plain = " " * indent + "".join(text for text, _ in styled)
+        if not self.is_terminal:
+            print(plain.rstrip(), file=self.file)
+            return
         from rich.text import Text
 
-        text = Text.assemble(*((visible(p), "") if isinstance(p, str) else (visible(p[0]), p[1]) for p in parts))
-        if not self.console.is_terminal:
-            print((" " * indent + text.plain).rstrip(), file=self.file)
-            return
-        rows = [text]
-        if wrap and text.cell_len + indent > self.width:
-            rows = list(text.wrap(self.console, max(self.width - indent - hang, 20)))
-        for number, row in enumerate(rows):
+        breaks = _line_breaks(plain, self.width, indent + hang) if wrap else []
+        for number, row in enumerate(Text.assemble(" " * indent, *styled).divide(breaks)):
             row.rstrip()
-            self.console.print(Text(" " * (indent + (hang if number else 0))) + row, soft_wrap=True)
+            self.console.print(Text(" " * (indent + hang) * bool(number)) + row, soft_wrap=True)
 
     def field(self, label: str, *parts: Part, wrap: bool = True) -> None:
         self.line((f"{label:<10}", "dim"), *parts, hang=10, wrap=wrap)
