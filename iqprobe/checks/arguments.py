@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from iqprobe.checks.case import Case
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import clip, dump_json, parse_json, parse_prefix, skip_space, type_name
+from iqprobe.core.jsontext import clip, dump_json, json_or_none, parse_json, parse_prefix, skip_space, type_name
 from iqprobe.core.literal import LiteralError, read_pairs, read_whole
 from iqprobe.core.paths import as_dict, as_list, dig
 from iqprobe.core.reply import WireCall
@@ -23,6 +23,9 @@ class Recovered(NamedTuple):
 def read_arguments(case: Case, call: WireCall, schema: Any, findings: list[Finding]) -> list[Recovered]:
     """Usually one set of arguments; none if they can't be had whole, several if calls were merged."""
     raw, at = call.arguments, call.arguments_at
+    if call.cut:
+        findings += [] if call.open else [_truncated(case, call)]
+        return []
     if not isinstance(raw, str) and not (call.as_text and raw is None):
         if call.as_text:
             findings.append(Finding("ARGS_NOT_STRING", f"name={call.name} arguments is a JSON {type_name(raw)}", at))
@@ -36,7 +39,7 @@ def read_arguments(case: Case, call: WireCall, schema: Any, findings: list[Findi
         message = f"name={call.name} raw={clip(raw, 600)!r}"
         findings.append(Finding("BAD_ARGUMENTS", message, at, within=(error.pos, error.pos)))
         return _repair(case, call, raw, schema, findings)
-    if call.open and not value and call is case.reply.calls[-1]:
+    if call.open and not (value and isinstance(value, dict)):
         return []  # some servers open with {} and send the real arguments after it
     if not call.as_text:
         findings.append(Finding("ARGS_DOUBLE_ENCODED", f"name={call.name} arguments are text, not an object", at))
@@ -46,7 +49,7 @@ def read_arguments(case: Case, call: WireCall, schema: Any, findings: list[Findi
 def _as_object(call: WireCall, value: Any, schema: Any, repairs: list[str], findings: list[Finding]) -> list[Recovered]:
     if isinstance(value, dict):
         return [Recovered(value, repairs)]
-    if isinstance(value, str) and isinstance(inner := _json_or_none(value), dict):
+    if isinstance(value, str) and isinstance(inner := json_or_none(value), dict):
         message = f"name={call.name} arguments decode to a string that holds the object"
         findings.append(Finding("ARGS_DOUBLE_ENCODED", message, call.arguments_at))
         return [Recovered(inner, [*repairs, "decoded twice"])]
@@ -55,27 +58,29 @@ def _as_object(call: WireCall, value: Any, schema: Any, repairs: list[str], find
     return [Recovered({}, ["null read as {}"])] if value is None and not _requires_any(schema) else []
 
 
-def _json_or_none(text: str) -> Any:
-    try:
-        return parse_json(text)
-    except JSONDecodeError:
-        return None
-
-
 def _requires_any(schema: Any) -> bool:
     return bool(as_list(dig(schema, "required")))
 
 
-def _repair(case: Case, call: WireCall, raw: str, schema: Any, findings: list[Finding]) -> list[Recovered]:
-    at = call.arguments_at
+def _is_at_limit(case: Case, call: WireCall) -> bool:
     limit, used = case.asked.limit if case.asked else None, case.reply.completion_tokens
-    at_limit = call is case.reply.calls[-1] and (case.reply.stop == "length" or (limit is not None and limit == used))
-    cut = Finding("ARGS_TRUNCATED", f"the arguments of {call.name} stop before their JSON ends", at)
-    if at_limit:
+    return call is case.reply.calls[-1] and (case.reply.stop == "length" or (limit is not None and limit == used))
+
+
+def _truncated(case: Case, call: WireCall) -> Finding:
+    raw = call.arguments
+    cut = Finding("ARGS_TRUNCATED", f"the arguments of {call.name} stop before their JSON ends", call.arguments_at)
+    cut.within = (len(raw), len(raw)) if isinstance(raw, str) else None
+    if _is_at_limit(case, call):
         cut.message, cut.layer = cut.message + ", at the token limit", "client"
         cut.fix = "Raise the request's token limit."
-    cut.within = (len(raw), len(raw))
+    elif isinstance(raw, str) and json_or_none(raw + "}") is not None:
+        cut.fix = "Only the last brace is missing, which is a bug of the server's parser: upgrade it, or don't stream."
+    return cut
 
+
+def _repair(case: Case, call: WireCall, raw: str, schema: Any, findings: list[Finding]) -> list[Recovered]:
+    at, at_limit, cut = call.arguments_at, _is_at_limit(case, call), _truncated(case, call)
     if not raw.strip():
         findings.append(Finding("ARGS_EMPTY_STRING", f"the arguments of {call.name} are blank", at))
         if at_limit:

@@ -71,6 +71,13 @@ def parse_json(text: str) -> Any:
     return value
 
 
+def json_or_none(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError:
+        return None
+
+
 def dump_json(value: Any, *, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 

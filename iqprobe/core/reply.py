@@ -36,6 +36,7 @@ class WireCall:
     as_text: bool  # the protocol carries arguments as JSON text
     open: bool = False  # the stream broke off while more of it could have followed
     damaged: bool = False  # an unreadable event may have held part of it
+    cut: bool = False  # the token limit ended it, and the server closed the object
 
 
 @dataclass(slots=True)
@@ -61,3 +62,34 @@ class Reply:
     error_at: FieldPath | None = None
     findings: list[Finding] = field(default_factory=list)  # faults of framing and of the protocol's own rules
     origins: dict[FieldPath, Fragments] = field(default_factory=dict)  # where a stream's values came from
+    # For a text that was joined from several parts: each part's place and length.
+    joined: dict[FieldPath, list[tuple[FieldPath, int]]] = field(default_factory=dict)
+    pending: bool = False  # the server is still working on the turn, and expects to be asked again
+    either_mode: bool = False  # the bytes are both a whole body and a stream of one event
+    found_tools: list[Any] = field(default_factory=list)  # declarations that a server-side search loaded
+    others: list["Reply"] = field(default_factory=list)  # the choices after the first
+
+    def set_text(self, parts: list[tuple[FieldPath, str]], empty_at: FieldPath) -> None:
+        self.text, self.text_at = self._join(parts) if parts else (None, empty_at)
+
+    def set_reasoning(self, parts: list[tuple[FieldPath, str]]) -> None:
+        if any(text for _, text in parts):
+            self.reasoning, self.reasoning_at = self._join(parts)
+
+    def _join(self, parts: list[tuple[FieldPath, str]]) -> tuple[str, FieldPath]:
+        if len(parts) > 1:
+            self.joined[parts[0][0]] = [(at, len(text)) for at, text in parts]
+        return "".join(text for _, text in parts), parts[0][0]
+
+    def fail(self, message: str, at: FieldPath) -> None:
+        """Note an error that the server put inside a reply."""
+        self.error, self.error_at, self.broke_off = self.error or message, self.error_at or at, True
+
+    def choice(self, position: int) -> "Reply":
+        """Where to read a choice into: this reply for the first, and a new one for each of the others."""
+        if position == 0:
+            return self
+        other = Reply(self.protocol, self.stream, self.document, broke_off=self.broke_off)
+        other.findings, other.origins, other.joined = self.findings, self.origins, self.joined
+        self.others.append(other)
+        return other

@@ -12,7 +12,7 @@ from iqprobe.core.paths import as_text, dig
 from iqprobe.record.failures import is_failure, read_failure
 from iqprobe.record.files import read_json
 from iqprobe.record.recording import load_recording
-from iqprobe.wire.protocols import CHAT, PROTOCOLS
+from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of_request
 
 # Room for a short thought before the answer. A model that needs more is asked again with the larger limit.
 FIRST_LIMIT = 1024
@@ -77,7 +77,8 @@ def read_payload(value: Any, path: Path) -> Payload:
         return stored_payload(read_failure(value, path).exchange, path)
     if not isinstance(value, dict) or not any(protocol.prompt_key in value for protocol in PROTOCOLS.values()):
         raise BadInput(f"{path} is not a request: it has no messages", "A payload is a chat request's JSON body.")
-    return Payload(value, model=as_text(value.get("model")) or None)
+    native = None if "messages" in value else protocol_of_request(value).name
+    return Payload(value, native, as_text(value.get("model")) or None)
 
 
 def load_tools(path: Path) -> Any:

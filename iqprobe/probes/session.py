@@ -149,11 +149,15 @@ class Session:
     async def _choose_model(self, payload: Payload, protocol: Protocol, folder: Path) -> str | None:
         """None if the server has no list: some need no model, and the others' refusal says so."""
         own = payload.model or as_text(payload.request.get("model"))
-        if model := (own if payload.model_is_fixed else self.endpoint.model or own):
+        configured = self.endpoint.model or protocol.routed_model(self.endpoint.base_url)
+        if model := (own if payload.model_is_fixed else configured or own):
             return model
         models = await self.list_models(protocol, folder)
         if len(models) > 1:
             message = f"no model was chosen, and the server has several: {clip(', '.join(models), 600)}"
+            raise _NoModel(Result([Finding("UNKNOWN_MODEL", message)], server=self.server))
+        if not models and not protocol.stream_in_body:
+            message = "no model was chosen, the server lists none, and this protocol needs one in the URL"
             raise _NoModel(Result([Finding("UNKNOWN_MODEL", message)], server=self.server))
         return models[0] if models else None
 

@@ -80,9 +80,12 @@ def _read_body(stored: dict[str, Any], path: Path) -> bytes:
 def _read_request(stored: dict[str, Any], exchange: Exchange, hand_typed: bool) -> dict[str, Any] | None:
     protocol = PROTOCOLS.get(exchange.protocol or "", CHAT)
     request, prompt, tools = dict(as_dict(stored.get("request"))), stored.get("prompt"), stored.get("tool_schema")
-    if hand_typed and protocol is CHAT:
+    if hand_typed and (protocol is CHAT or isinstance(prompt, str)):
         prompt = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         tools = [_nested(tool.declaration) for tool in read_tools(tools)] or None
+        if protocol is not CHAT:
+            request = protocol.build(request | {"messages": prompt} | ({"tools": tools} if tools else {}))
+            prompt = tools = None
     if prompt is not None:
         request[protocol.prompt_key] = prompt
     if tools is not None:

@@ -7,7 +7,7 @@ from iqprobe.core.paths import FieldPath, as_text
 
 Shape = Literal["nested", "flat", "anthropic", "gemini", "mcp"]
 
-_SCHEMA_KEYS: dict[str, Shape] = {
+SCHEMA_KEYS: dict[str, Shape] = {
     "input_schema": "anthropic",
     "inputSchema": "mcp",
     "parametersJsonSchema": "gemini",
@@ -38,12 +38,18 @@ def read_tools(declared: Any, at: FieldPath = ()) -> Iterator[Tool]:
 
 
 def tools_by_name(declared: Any) -> dict[str, Tool]:
-    return {tool.name: tool for tool in read_tools(declared) if tool.name}
+    """Where two namespaces use one name for different schemas, neither schema is taken as the call's."""
+    tools: dict[str, Tool] = {}
+    for tool in read_tools(declared):
+        if tool.name:
+            ambiguous = tool.name in tools and tools[tool.name].schema != tool.schema
+            tools[tool.name] = tool._replace(schema=None) if ambiguous else tool
+    return tools
 
 
 def _read_entry(entry: dict[str, Any], at: FieldPath) -> Iterator[Tool]:
     kind = entry.get("type")
-    if key := next((key for key in _DECLARATION_KEYS if key in entry), None):
+    if key := next((key for key in _DECLARATION_KEYS if entry.get(key) is not None), None):
         yield from (tool._replace(shape="gemini") for tool in read_tools(entry[key], (*at, key)))
     elif kind == "namespace":
         yield from read_tools(entry.get("tools"), (*at, "tools"))
@@ -54,10 +60,12 @@ def _read_entry(entry: dict[str, Any], at: FieldPath) -> Iterator[Tool]:
     else:
         tool = _read_function(entry, at)
         undescribed = tool.schema is None and kind != "function"
-        yield tool._replace(built_in=undescribed and (kind is not None or not (tool.name or tool.description)))
+        provided = undescribed and (kind is not None or not (tool.name or tool.description))
+        # Some built-in tools have `parameters` of their own, which are settings.
+        yield tool._replace(built_in=provided or (kind not in (None, "function") and not tool.name))
 
 
 def _read_function(function: dict[str, Any], at: FieldPath) -> Tool:
-    key = next((key for key in _SCHEMA_KEYS if key in function), "parameters")
+    key = next((key for key in SCHEMA_KEYS if function.get(key) is not None), "parameters")
     name, description = as_text(function.get("name")), as_text(function.get("description"))
-    return Tool(name, description, function.get(key), _SCHEMA_KEYS[key], at, function)
+    return Tool(name, description, function.get(key), SCHEMA_KEYS[key], at, function)

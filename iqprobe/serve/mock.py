@@ -60,8 +60,9 @@ class Mock:
             queue.rotate(-1)
             self._log(f"{method} {path}  {exchange.status}  {source}")
             await _replay(exchange, send)
-        elif method == "GET" and path.endswith("/models"):
-            listing = {"object": "list", "data": [{"id": model, "object": "model"} for model in self._models]}
+        elif method == "GET" and (listers := [p for p in PROTOCOLS.values() if path.endswith(p.models_route)]):
+            # Several protocols share a route, and each reads its own key of the list.
+            listing = {key: value for p in listers for key, value in p.model_list(self._models).items()}
             await JSONResponse(listing)(scope, receive, send)
         else:
             self._log(f"{method} {path}  404  no recording matches")

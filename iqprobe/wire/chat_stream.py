@@ -1,95 +1,100 @@
 """Put OpenAI Chat's chunks together as the body that an unstreamed request would have got."""
 
-from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
-from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import parse_json
+from iqprobe.core.jsontext import dump_json, json_or_none
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text
 from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.framing import Frames
+from iqprobe.wire.protocol import joined, note_ending, report_once
 
 _PROSE = frozenset({"content", "reasoning_content", "reasoning", "refusal", "text"})
-_Report = Callable[[str, str, Event], None]
-
-
-def _is_json(text: str) -> bool:
-    try:
-        parse_json(text)
-    except ValueError:
-        return False
-    return True
+_DETAIL_PROSE = ("text", "summary")
 
 
 class _Call:
-    def __init__(self, opening: dict[str, Any], event: Event) -> None:
+    def __init__(self, opening: Any, event: Event, reply: Reply) -> None:
+        self.reply = reply
         self.opening: Fragments = [(opening, event)]
         self.fields: dict[str, Any] = {}
+        self.name = ""
         self.names: Fragments = []
         self.arguments: Fragments = []
+        self.inputs: list[str] = []  # a custom tool's free text
 
-    @property
-    def name(self) -> str:
-        return "".join(piece for piece, _ in self.names)
-
-    def add(self, delta: dict[str, Any], event: Event, report: _Report) -> None:
+    def add(self, delta: dict[str, Any], event: Event) -> None:
         for key, value in delta.items():
-            if key == "id" and value and self.fields.get("id"):
-                report("DELTA_ID_REPEATED", f"a later fragment of call {self.fields['id']!r} has an id again", event)
-            elif key == "type" and value is None and self.fields.get("type"):
-                report("CALL_TYPE_MISSING", 'a later fragment resets the call\'s "type" to null', event)
-            elif key not in ("index", "function") and not self.fields.get(key):
+            if key == "function":
+                self._add_function(as_dict(value), event)
+            elif key == "id" and value and self.fields.get("id"):
+                message = f"a later fragment of call {self.fields['id']!r} has an id again"
+                report_once(self.reply, "DELTA_ID_REPEATED", message, event)
+            elif key == "type" and value is None and delta is not self.opening[0][0]:
+                message = 'a later fragment sets the call\'s "type" to null, on which the OpenAI SDK raises'
+                report_once(self.reply, "CALL_TYPE_MISSING", message, event, "error")
+            elif key != "index" and not self.fields.get(key):
                 self.fields[key] = value
-        function = as_dict(delta.get("function"))
+        if "custom" in delta:
+            self.inputs.append(as_text(as_dict(delta["custom"]).get("input")))
+
+    def _add_function(self, function: dict[str, Any], event: Event) -> None:
         if name := as_text(function.get("name")):
             if name == self.name:
-                report("DELTA_NAME_REPEATED", f"the name {name!r} is sent again in a later fragment", event)
+                report_once(self.reply, "DELTA_NAME_REPEATED", f"the name {name!r} is sent again in a fragment", event)
             else:
+                self.name += name
                 self.names.append((name, event))
         if (arguments := function.get("arguments")) not in (None, ""):
             self.arguments.append((arguments, event))
 
-    def finish(self, report: _Report) -> dict[str, Any]:
-        pieces = [piece for piece, _ in self.arguments]
-        if not all(isinstance(piece, str) for piece in pieces):
-            arguments = next(piece for piece in reversed(pieces) if not isinstance(piece, str))
+    def is_closed(self) -> bool:
+        last = self.arguments[-1][0] if self.arguments else ""
+        return not isinstance(last, str) or last.rstrip().endswith("}")
+
+    def finish(self) -> dict[str, Any]:
+        if isinstance(self.fields.get("custom"), dict) and not self.name:
+            return {**self.fields, "custom": self.fields["custom"] | {"input": "".join(self.inputs)}}
+        if decoded := [piece for piece, _ in self.arguments if not isinstance(piece, str)]:
+            arguments = decoded[-1]
         else:
-            arguments = "".join(pieces)
-            if len(pieces) > 1 and _restates(pieces, arguments):
-                report(
-                    "DELTA_ARGS_CUMULATIVE",
-                    f"fragments of {self.name!r} restate what came before",
-                    self.arguments[-1][1],
-                )
-                arguments, self.arguments = pieces[-1], self.arguments[-1:]
+            arguments = joined(self.arguments)
+            if len(self.arguments) > 1 and _restates(self.arguments[-2][0], self.arguments[-1][0], arguments):
+                message = f"fragments of {self.name!r} restate what came before"
+                report_once(self.reply, "DELTA_ARGS_CUMULATIVE", message, self.arguments[-1][1])
+                arguments, self.arguments = self.arguments[-1][0], self.arguments[-1:]
         return {**self.fields, "function": {"name": self.name, "arguments": arguments}}
 
 
-def _restates(pieces: list[str], joined: str) -> bool:
-    last = pieces[-1]
-    repeats = last.startswith(joined[: -len(last)]) or all(b.startswith(a) for a, b in pairwise(pieces[-2:]))
-    return repeats and _is_json(last) and not _is_json(joined)
+def _restates(previous: str, last: str, whole: str) -> bool:
+    if not last.startswith((whole[: -len(last)], previous)):
+        return False
+    return isinstance(json_or_none(last), dict) and json_or_none(whole) is None
 
 
 class _Choice:
-    def __init__(self, report: _Report) -> None:
-        self.report = report
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
         self.fields: dict[str, Any] = {}
         self.message: dict[str, Any] = {"role": "assistant", "content": None}
         self.prose: dict[str, Fragments] = {}
+        self.lists: dict[str, list[Any]] = {}
         self.finish: Fragments = []
+        self.native_reason: Any = None  # the upstream's own, which a router passes on
         self.calls: list[_Call] = []
         self.by_index: dict[int, _Call] = {}
+        self.by_id: dict[str, _Call] = {}
         self.legacy: _Call | None = None
 
     def add(self, choice: dict[str, Any], event: Event) -> None:
         self.fields.update(choice)
-        if reason := choice.get("finish_reason"):
+        # A plain stop that is sent after the real reason does not undo it.
+        if (reason := choice.get("finish_reason")) and not (self.finish and reason == "stop"):
             self.finish = [(reason, event)]
+            self.native_reason = choice.get("native_finish_reason") or self.native_reason
         delta = choice.get("delta")
         if not isinstance(delta, dict):
-            delta = as_dict(choice.get("message")) or {"text": choice.get("text")}
+            seen_deltas = "delta" in self.fields and (self.prose or self.calls)
+            delta = {} if seen_deltas else as_dict(choice.get("message")) or {"text": choice.get("text")}
         for key, value in delta.items():
             if value is None:
                 continue
@@ -97,46 +102,44 @@ class _Choice:
                 self.prose.setdefault(key, []).append((value, event))
             elif key == "tool_calls":
                 for fragment in map(as_dict, as_list(value)):
-                    self._call_for(fragment, event).add(fragment, event, self.report)
+                    self._call_for(fragment, event).add(fragment, event)
             elif key == "function_call":
-                self.legacy = self.legacy or _Call(value, event)
-                self.legacy.add({"function": value}, event, self.report)
-            elif isinstance(value, list) and isinstance(self.message.setdefault(key, []), list):
-                self.message[key] += value
+                self.legacy = self.legacy or _Call(value, event, self.reply)
+                self.legacy.add({"function": value}, event)
+            elif isinstance(value, list):
+                self.lists.setdefault(key, []).extend(value)
             else:
                 self.message[key] = value
 
     def _call_for(self, fragment: dict[str, Any], event: Event) -> _Call:
-        index, call_id = as_count(fragment.get("index")), fragment.get("id")
-        name = as_dict(fragment.get("function")).get("name")
+        index, call_id = as_count(fragment.get("index")), as_text(fragment.get("id"))
+        name = as_text(as_dict(fragment.get("function")).get("name"))
         if index is None:
-            self.report("DELTA_INDEX_MISSING", "a tool_calls fragment has no integer index", event)
-            known = (call for call in self.calls[-8:] if call.fields.get("id") == call_id)
-            call = next(known, None) if call_id else self.calls[-1] if self.calls else None
-            if call and name and not call_id and call.names:
+            report_once(self.reply, "DELTA_INDEX_MISSING", "a tool_calls fragment has no integer index", event)
+            call = self.by_id.get(call_id) if call_id else self.calls[-1] if self.calls else None
+            if call and name and call.name and (not call_id or _starts_anew(call, fragment, name)):
                 call = None
         elif (call := self.by_index.get(index)) is None:
             if index != len(self.by_index):
-                self.report("DELTA_INDEX_GAP", f"a call has index {index} where {len(self.by_index)} was due", event)
-        elif name and call.names and self._is_another_call(call, call_id, name):
-            self.report("DELTA_INDEX_REUSED", f"a second call, {name!r}, arrives under index {index}", event)
+                message = f"a call has index {index} where {len(self.by_index)} was due"
+                report_once(self.reply, "DELTA_INDEX_GAP", message, event)
+        elif name and call.name and _is_another_call(call, fragment, call_id, name):
+            report_once(self.reply, "DELTA_INDEX_REUSED", f"a second call, {name!r}, has index {index} too", event)
             call = None
         if call is None:
-            call = _Call(fragment, event)
+            call = _Call(fragment, event, self.reply)
             self.calls.append(call)
+            self.by_id[call_id] = call
             if index is not None:
                 self.by_index[index] = call
         return call
 
-    @staticmethod
-    def _is_another_call(call: _Call, call_id: Any, name: Any) -> bool:
-        if call_id and call_id != call.fields.get("id"):
-            return True
-        return name != call.name and _is_json("".join(as_text(piece) for piece, _ in call.arguments))
-
-    def finish_choice(self, at: FieldPath, origins: dict[FieldPath, Fragments]) -> dict[str, Any]:
+    def finish_choice(self, at: FieldPath) -> dict[str, Any]:
+        origins = self.reply.origins
         choice = {key: value for key, value in self.fields.items() if key not in ("delta", "message")}
         choice["finish_reason"] = self.finish[0][0] if self.finish else None
+        if self.native_reason:
+            choice["native_finish_reason"] = self.native_reason
         origins[*at, "finish_reason"] = self.finish
         if "text" in self.prose and "delta" not in self.fields:
             origins[*at, "text"] = self.prose["text"]
@@ -145,58 +148,85 @@ class _Choice:
         for key, fragments in self.prose.items():
             self.message[key] = _join(fragments)
             origins[*at, key] = [fragment for fragment in fragments if fragment[0]]
+        for key, entries in self.lists.items():
+            self.message[key] = _merged_details(entries) if key == "reasoning_details" else entries
         if self.calls:
-            self.message["tool_calls"] = [call.finish(self.report) for call in self.calls]
+            self.message["tool_calls"] = [call.finish() for call in self.calls]
         for position, call in enumerate(self.calls):
             origins[*at, "tool_calls", position] = call.opening
             origins[*at, "tool_calls", position, "function", "name"] = call.names
             origins[*at, "tool_calls", position, "function", "arguments"] = call.arguments
         if self.legacy:
-            self.message["function_call"] = self.legacy.finish(self.report)["function"]
+            self.message["function_call"] = self.legacy.finish()["function"]
             origins[*at, "function_call"] = self.legacy.opening
+            origins[*at, "function_call", "name"] = self.legacy.names
             origins[*at, "function_call", "arguments"] = self.legacy.arguments
         return {**choice, "message": self.message}
+
+
+def _is_another_call(call: _Call, fragment: dict[str, Any], call_id: str, name: str) -> bool:
+    known_id = call.fields.get("id")
+    return bool(call_id and known_id and call_id != known_id) or _starts_anew(call, fragment, name)
+
+
+def _starts_anew(call: _Call, fragment: dict[str, Any], name: str) -> bool:
+    """With no id to tell them apart: the open call is whole, and this fragment opens other arguments."""
+    arguments = as_dict(fragment.get("function")).get("arguments")
+    if not (call.is_closed() and as_text(arguments).startswith("{")):
+        return False
+    last = call.arguments[-1][0]
+    if name == call.name and (len(call.arguments) > 1 or last in ("{}", arguments)):
+        return False  # the same call, restated
+    return isinstance(json_or_none("".join(as_text(piece) for piece, _ in call.arguments[-64:])), dict)
+
+
+def _merged_details(details: list[Any]) -> list[Any]:
+    """A router streams one signed thought as many entries, and wants it back as one."""
+    runs: list[list[dict[str, Any]]] = []
+    for detail in map(as_dict, details):
+        is_prose = detail.get("type") in ("reasoning.text", "reasoning.summary")
+        if runs and is_prose and all(runs[-1][0].get(key) == detail.get(key) for key in ("type", "index")):
+            runs[-1].append(detail)
+        else:
+            runs.append([detail])
+    return [
+        run[0]
+        | {key: value for detail in run for key, value in detail.items() if value}
+        | {key: text for key in _DETAIL_PROSE if (text := "".join(as_text(detail.get(key)) for detail in run))}
+        for run in runs
+    ]
 
 
 def _join(fragments: Fragments) -> Any:
     """Text, or a list of parts if any fragment came as parts."""
     pieces = [piece for piece, _ in fragments]
     if not any(isinstance(piece, list) for piece in pieces):
-        return "".join(map(str, pieces))
-    return [part for piece in pieces for part in as_list(piece) or [{"type": "text", "text": as_text(piece)}]]
+        return "".join([piece if isinstance(piece, str) else dump_json(piece) for piece in pieces])
+    return [part for piece in pieces if piece for part in as_list(piece) or [{"type": "text", "text": as_text(piece)}]]
 
 
 def assemble_chunks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
-    reported: set[str] = set()
-
-    def report(code: str, message: str, event: Event) -> None:
-        if code not in reported:
-            reported.add(code)
-            reply.findings.append(Finding(code, message, span=(event.start, event.end)))
-
     document: dict[str, Any] = {}
     choices: dict[int, _Choice] = {}
+    usage = None
     for event in frames.events:
         chunk = as_dict(event.data)
-        usage = chunk.get("usage") or document.get("usage")
+        usage = chunk.get("usage") or usage
         document.update(chunk)
-        if usage:
-            document["usage"] = usage
         for choice in as_list(chunk.get("choices")):
             if isinstance(choice, dict):
                 index = as_count(choice.get("index")) or 0
                 if index not in choices:
-                    choices[index] = _Choice(report)
+                    choices[index] = _Choice(reply)
                 choices[index].add(choice, event)
+    if usage:
+        document["usage"] = usage
     if choices:
         document["choices"] = [
-            choices[index].finish_choice((*root, "choices", position), reply.origins)
-            for position, index in enumerate(sorted(choices))
+            choices[index].finish_choice((*root, "choices", position)) for position, index in enumerate(sorted(choices))
         ]
     if document.get("object") == "chat.completion.chunk":
         document["object"] = "chat.completion"
     finished = bool(choices) and all(choice.finish for choice in choices.values())
-    reply.broke_off = reply.broke_off or not (finished or frames.done)
-    if finished and not frames.done and not reply.error:
-        reply.findings.append(Finding("STREAM_NO_DONE", "the stream finished without `data: [DONE]`"))
+    note_ending(reply, frames, finished=finished, terminated=frames.done, terminator="`data: [DONE]`")
     return document

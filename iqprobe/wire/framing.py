@@ -10,7 +10,7 @@ from typing import Any
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import clip, parse_json, parse_prefix
+from iqprobe.core.jsontext import clip, parse_json, parse_prefix, skip_space
 from iqprobe.core.reply import Event
 
 _LEADING = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
@@ -22,11 +22,14 @@ _NEXT_LINE_IS_JSON = re.compile(r"[ \t]*[\r\n]\s*\{")
 _PYTHON_REPR = re.compile(rb"""(?:\xef\xbb\xbf)?\s*(?:\[?\{\s*'|b['"]|\[?[A-Z]\w+\(\s*\w+=)""")
 _GLUE = re.compile(r"\s*(?:data: ?)?")
 _DONE = "[DONE]"
+# Gemini streams one JSON array unless it is asked for SSE.
+_ARRAY_START = re.compile(rb'\[\s*\{\s*"(?:candidates|promptFeedback|usageMetadata|createTime|modelVersion)"')
 
 
 @dataclass(slots=True)
 class Frames:
     stream: bool = False
+    sse: bool = False
     parsed: bool = False  # `document` holds the body
     document: Any = None
     events: list[Event] = field(default_factory=list)
@@ -71,6 +74,8 @@ def _read_json(body: bytes, start: int) -> Frames:
         bad = start + error.start
         encoding = Finding("BAD_ENCODING", f"byte {bad} (0x{body[bad]:02x}) is not UTF-8", span=(bad, bad + 1))
         return Frames(findings=[encoding, _not_json("Invalid UTF-8", body, bad)])
+    if _ARRAY_START.match(body, start):
+        return _read_array(text, body, start)
     try:
         document, end = parse_prefix(text)
     except JSONDecodeError as error:
@@ -80,6 +85,25 @@ def _read_json(body: bytes, start: int) -> Frames:
     frames = Frames(parsed=True, document=document)
     if rest := body[start + len(text[:end].encode()) :].lstrip():
         frames.findings.append(_not_json("Extra data", body, len(body) - len(rest)))
+    return frames
+
+
+def _read_array(text: str, body: bytes, byte: int) -> Frames:
+    frames, position = Frames(stream=True), 0
+    while text.startswith(("[", ","), position):
+        begin = skip_space(text, position + 1)
+        byte += begin - position
+        try:
+            value, end = parse_prefix(text, begin)
+        except JSONDecodeError as error:
+            if text.rstrip().endswith("]") and error.pos < len(text) and "Unterminated" not in error.msg:
+                frames.findings.append(_not_json(error.msg, body, byte + len(text[begin : error.pos].encode())))
+            break
+        size = len(text[begin:end].encode())
+        frames.events.append(Event(value, byte, byte + size))
+        position = skip_space(text, end)
+        byte += size + position - end
+    frames.cut = not text.startswith("]", position)
     return frames
 
 
@@ -93,7 +117,7 @@ def _read_ndjson(body: bytes, position: int) -> Frames:
 
 
 def _read_sse(body: bytes, position: int) -> Frames:
-    frames = Frames(stream=True)
+    frames = Frames(stream=True, sse=True)
     data: list[bytes] = []
     name, start, end = "", 0, 0
     # Unlike str, bytes split only at CR, LF and CRLF, as the format demands.
@@ -147,12 +171,13 @@ def _salvage(frames: Frames, data: bytes, start: int, end: int, name: str, last:
         frames.lost.append(start)
         return
     position, values = len(text) - len(text.lstrip()), 0
+    byte, counted = start, 0
     while position < len(text):
         if text.startswith(_DONE, position):
             frames.done, position = True, position + len(_DONE)
         else:
             try:
-                value, position = parse_prefix(text, position)
+                value, after = parse_prefix(text, position)
             except JSONDecodeError as error:
                 if last and "\n" not in text[position:]:
                     frames.cut = True
@@ -164,7 +189,9 @@ def _salvage(frames: Frames, data: bytes, start: int, end: int, name: str, last:
                 elif "{" in text[position:] or "}" in text[position:]:
                     frames.lost.append(start)
                 return
-            frames.events.append(Event(value, start, end, ""))
+            # Lines that were run together lost their prefixes, so each event's place is a near one.
+            byte, counted, position = byte + len(text[counted:position].encode()), position, after
+            frames.events.append(Event(value, byte, end, ""))
         values += 1
         position = _GLUE.match(text, position).end()  # type: ignore[union-attr]
     if values > 1:

@@ -6,8 +6,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from iqprobe.core.asked import Asked
+from iqprobe.core.code import Level
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.paths import FieldPath, as_list, as_text, dig
-from iqprobe.core.reply import Reply
+from iqprobe.core.reply import Event, Fragments, Reply, Stop
 from iqprobe.wire.framing import Frames
 
 _VERSIONED = re.compile(r"/(v\d\w*|deployments)(/|$)")
@@ -39,9 +42,17 @@ class Protocol(ABC):
     def listed_models(self, document: Any) -> list[str]:
         return [name for entry in as_list(dig(document, "data") or document) if (name := as_text(dig(entry, "id")))]
 
+    def model_list(self, models: list[str]) -> dict[str, Any]:
+        """The body that `listed_models` reads."""
+        return {"object": "list", "data": [{"id": model, "object": "model"} for model in models]}
+
     @abstractmethod
     def build(self, payload: dict[str, Any]) -> dict[str, Any]:
-        """This protocol's request for a chat-style payload."""
+        """This protocol's request for a chat-style payload. One in the protocol's own form stays as written."""
+
+    def routed_model(self, path: str) -> str | None:
+        """The model that a full route names."""
+        return None
 
     def with_model(self, request: dict[str, Any], model: str) -> dict[str, Any]:
         return {**request, "model": model}
@@ -49,6 +60,10 @@ class Protocol(ABC):
     @abstractmethod
     def asked(self, request: dict[str, Any]) -> Asked:
         """What a request in this protocol asks for."""
+
+    def owns(self, request: dict[str, Any]) -> bool:
+        """Whether a request shows that it is in this protocol's own form."""
+        return self.prompt_key in request and "messages" not in request
 
     @abstractmethod
     def recognises(self, document: dict[str, Any]) -> bool:
@@ -65,3 +80,32 @@ class Protocol(ABC):
     @abstractmethod
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
         """The reply as a chat-style assistant message, from which `build` restores all that the next turn needs."""
+
+    def reading(self, document: dict[str, Any]) -> Reply:
+        reply = Reply(self.name, document=document)
+        self.read(document, reply, ())
+        return reply
+
+
+def note_stop(reply: Reply, reason: Any, stops: Mapping[str, Stop], at: FieldPath) -> None:
+    reply.stop, reply.stop_at = stops.get(as_text(reason)), at
+    if reply.stop is None and not reply.broke_off:
+        reply.findings.append(Finding("FINISH_REASON_INVALID", f"{at[-1]} is {clip(dump_json(reason))}", at))
+
+
+def report_once(reply: Reply, code: str, message: str, event: Event, level: Level | None = None) -> None:
+    """A fault of a stream's events, which would otherwise be reported for each of them."""
+    if not any(finding.code == code for finding in reply.findings):
+        reply.findings.append(Finding(code, message, span=(event.start, event.end), level=level))
+
+
+def note_ending(reply: Reply, frames: Frames, *, finished: bool, terminated: bool, terminator: str) -> None:
+    """A stream is whole if it has a finish reason or its terminator."""
+    reply.broke_off = reply.broke_off or not (finished or terminated)
+    if finished and not terminated and not reply.error:
+        last = frames.events[-1]
+        report_once(reply, "STREAM_NO_DONE", f"the stream finished without {terminator}", last)
+
+
+def joined(fragments: Fragments) -> str:
+    return "".join([piece for piece, _ in fragments])

@@ -1,5 +1,6 @@
 """From a response's bytes to a Reply, with the protocol detected from the bytes."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,7 +22,7 @@ def read_reply(body: bytes, *, failed: bool = False, sent_as: str | None = None)
     reply = Reply(sent_as, frames.stream, frames.document, findings=frames.findings)
     if not (frames.stream or frames.parsed):
         return reply
-    protocol, root = _detect([event.data for event in frames.events] if frames.stream else [frames.document])
+    protocol, root = _detect((event.data for event in frames.events) if frames.stream else [frames.document])
     if protocol:
         reply.protocol = protocol.name
     protocol = protocol or PROTOCOLS.get(sent_as or "", CHAT)
@@ -31,8 +32,10 @@ def read_reply(body: bytes, *, failed: bool = False, sent_as: str | None = None)
         reply.error, reply.error_at = error
     if isinstance(document := dig(reply.document, *root), dict):
         protocol.read(document, reply, root)
-    _mark_unsafe_calls(frames, reply)
-    _check_envelope(protocol, reply, root, len(body))
+    for choice in (reply, *reply.others):
+        _mark_unsafe_calls(frames, choice)
+        reply.error, reply.error_at = reply.error or choice.error, reply.error_at or choice.error_at
+    _check_envelope(protocol, reply, root, len(body), sent_as or "")
     return reply
 
 
@@ -47,7 +50,14 @@ def _detect(documents: Iterable[Any]) -> tuple[Protocol | None, FieldPath]:
 def _assemble(protocol: Protocol, frames: Frames, reply: Reply, root: FieldPath) -> None:
     failure = None
     for event in frames.events:
-        if error := find_error(event.data, failed=event.name == "error"):
+        data = event.data
+        if (
+            type(data) is dict
+            and event.name != "error"
+            and "error" not in (*data, data.get("type"), data.get("object"))
+        ):
+            continue
+        if error := find_error(data, failed=event.name == "error"):
             reply.error, reply.error_at, reply.broke_off, failure = error[0], ("error",), True, event
             reply.origins["error",] = [(dig(event.data, *error[1]), event)]
             break
@@ -64,15 +74,21 @@ def _assemble(protocol: Protocol, frames: Frames, reply: Reply, root: FieldPath)
 def _mark_unsafe_calls(frames: Frames, reply: Reply) -> None:
     for call in reply.calls:
         call.open = call.open or reply.broke_off
-        if frames.lost and (opening := reply.origins.get(call.at)):
-            call.damaged = frames.lost[-1] > opening[0][1].start
+        opening, fragments = reply.origins.get(call.at), reply.origins.get(call.arguments_at)
+        if not opening or fragments is None:
+            continue  # it came whole
+        begins, ends = opening[0][1].start, (fragments or opening)[-1][1].start
+        if (lost := bisect(frames.lost, begins)) < len(frames.lost):
+            call.open, call.damaged = True, frames.lost[lost] < ends
+        if call.open and (names := reply.origins.get(call.name_at)) and names[-1][1].start > ends:
+            call.damaged = True  # the name was still arriving
 
 
-def _check_envelope(protocol: Protocol, reply: Reply, root: FieldPath, size: int) -> None:
+def _check_envelope(protocol: Protocol, reply: Reply, root: FieldPath, size: int, sent_as: str) -> None:
     if reply.error:
         return
     if reply.stream and reply.broke_off:
-        message = "the stream ends with no finish reason and no terminator"
+        message = "the stream ends before its final event"
         reply.findings.append(Finding("STREAM_TRUNCATED", message, span=(max(size - 1, 0), size)))
         if not reply.has_message:
             return
@@ -83,3 +99,7 @@ def _check_envelope(protocol: Protocol, reply: Reply, root: FieldPath, size: int
         found = f"top-level keys: {clip(str(list(document)))}" if isinstance(document, dict) else None
         message = f"no {protocol.message_path}; {found or f'the body is a JSON {type_name(document)}'}"
         reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=None if root else (0, size)))
+    elif sent_as in PROTOCOLS and sent_as != protocol.name:
+        message = f"no {PROTOCOLS[sent_as].message_path}: the request was {sent_as}, and the reply is {protocol.name}"
+        fix = f"Check the URL's route, or pass --protocol {protocol.name}."
+        reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=(0, size), fix=fix))

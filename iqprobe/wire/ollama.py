@@ -1,0 +1,164 @@
+"""Ollama's native chat route."""
+
+import re
+from typing import Any
+
+from iqprobe.core.asked import Asked
+from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
+from iqprobe.core.reply import Fragments, Reply, Stop, WireCall
+from iqprobe.wire.chat_style import (
+    REASONING_KEYS,
+    as_object,
+    image_of,
+    in_call_order,
+    modernised,
+    parts_text,
+    read_choice,
+    read_turns,
+    renamed,
+)
+from iqprobe.wire.echo import NATIVE, assistant_message, without_native
+from iqprobe.wire.framing import Frames
+from iqprobe.wire.protocol import Protocol, joined, note_stop
+
+_STOPS: dict[str, Stop] = {"stop": "stop", "tool_calls": "stop", "length": "length", "load": "stop", "unload": "stop"}
+_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "stop", "presence_penalty", "frequency_penalty")
+_OPTIONS = {"max_tokens": "num_predict"} | {name: name for name in _SAMPLING}
+_OWN_FIELDS = ("options", "think", "format", "keep_alive")
+_CHAT_FIELDS = (
+    *_OPTIONS,
+    "max_completion_tokens",
+    "stream_options",
+    "response_format",
+    "reasoning_effort",
+    "functions",
+)
+_API_PATH = re.compile(r"/(?:api(?:/chat)?|v1)$")
+
+
+class Ollama(Protocol):
+    name = "ollama"
+    prompt_key = "messages"
+    route_pattern = "/api/chat"
+    message_path = "message"
+    version = ""
+    models_route = "/api/tags"
+
+    def roots(self, path: str) -> list[str]:
+        return [_API_PATH.sub("", path)]
+
+    def route(self, model: str, stream: bool) -> str:
+        return "/api/chat"
+
+    def listed_models(self, document: Any) -> list[str]:
+        return [name for entry in as_list(dig(document, "models")) if (name := as_text(dig(entry, "name")))]
+
+    def model_list(self, models: list[str]) -> dict[str, Any]:
+        return {"models": [{"name": model, "model": model} for model in models]}
+
+    def owns(self, request: dict[str, Any]) -> bool:
+        messages = [as_dict(message) for message in as_list(request.get("messages"))]
+        if any(key in request for key in _CHAT_FIELDS) or any(map(_is_chat_style, messages)):
+            return False
+        return any(key in request for key in _OWN_FIELDS) or any("tool_name" in message for message in messages)
+
+    def build(self, payload: dict[str, Any]) -> dict[str, Any]:
+        """`tool_choice` stays in the request. Ollama ignores it, and the reply is judged against it all the same."""
+        if self.owns(payload):
+            return payload
+        request = modernised(payload)
+        request.setdefault("stream", False)  # Ollama streams unless told not to
+        if options := renamed(request, _OPTIONS):
+            request["options"] = options | as_dict(request.get("options"))
+        if isinstance(request.get("messages"), list):
+            request["messages"] = [_message(message, name) for message, name in in_call_order(request["messages"])]
+        if effort := request.pop("reasoning_effort", None):
+            request.setdefault("think", effort != "none" and effort)
+        if dig(request, "response_format", "type") in ("json_object", "json_schema"):
+            request.setdefault("format", dig(request.pop("response_format"), "json_schema", "schema") or "json")
+        return request
+
+    def asked(self, request: dict[str, Any]) -> Asked:
+        asked = Asked(request.get("tools"), protocol=self.name, stream=request.get("stream") is not False)
+        asked.limit = as_count(dig(request, "options", "num_predict"))
+        asked.turns, asked.needs_ids = read_turns(request, arguments_as_text=False), False
+        if choice := read_choice(request.get("tool_choice")):
+            asked.choice, asked.forced_names = choice
+        return asked
+
+    def recognises(self, document: dict[str, Any]) -> bool:
+        return isinstance(document.get("done"), bool) and ("message" in document or "created_at" in document)
+
+    def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
+        document: dict[str, Any] = {}
+        message: dict[str, Any] = {}
+        prose: dict[str, Fragments] = {}
+        calls: list[Any] = []
+        at = (*root, "message")
+        for event in frames.events:
+            document.update(line := as_dict(event.data))
+            reply.origins[root] = [(line, event)]
+            for key, value in as_dict(line.get("message")).items():
+                message[key] = value
+                if key in ("content", "thinking") and as_text(value):
+                    prose.setdefault(key, []).append((value, event))
+                for call in as_list(value) if key == "tool_calls" else ():
+                    reply.origins[*at, key, len(calls)] = [(call, event)]
+                    calls.append(call)
+        for key, fragments in prose.items():
+            message[key], reply.origins[*at, key] = joined(fragments), fragments
+        reply.broke_off = reply.broke_off or document.get("done") is not True
+        return document | {"message": message | ({"tool_calls": calls} if calls else {})} if message else document
+
+    def read(self, document: dict[str, Any], reply: Reply, root: FieldPath) -> None:
+        reply.prompt_tokens = as_count(document.get("prompt_eval_count"))
+        reply.completion_tokens = as_count(document.get("eval_count"))
+        if not isinstance(message := document.get("message"), dict):
+            return
+        at, reason = (*root, "message"), document.get("done_reason", "stop")  # old versions give none
+        reply.has_message, reply.either_mode = True, not reply.stream
+        reply.other_output = reason in ("load", "unload") or bool(message.get("images"))
+        reply.text, reply.text_at = parts_text(message.get("content")), (*at, "content")
+        reply.set_reasoning([((*at, "thinking"), as_text(message.get("thinking")))])
+        for index, call in enumerate(as_list(message.get("tool_calls"))):
+            call_at, function = (*at, "tool_calls", index), as_dict(dig(call, "function"))
+            id_at = (*call_at, "id") if dig(call, "id") else None
+            sent = dig(call, "id"), function.get("name"), function.get("arguments")
+            places = (*call_at, "function", "name"), (*call_at, "function", "arguments")
+            reply.calls.append(WireCall(call_at, *sent, id_at, *places, as_text=False))
+        if document.get("done") is False and not reply.broke_off:
+            reply.stream = reply.broke_off = True  # a stream that ended after its first line
+        note_stop(reply, reason, _STOPS, (*root, "done_reason"))
+
+    def echo(self, document: dict[str, Any]) -> dict[str, Any]:
+        return assistant_message(self.reading(document)) | {NATIVE: {"protocol": self.name}}
+
+
+def _is_chat_style(message: dict[str, Any]) -> bool:
+    is_result = "tool_call_id" in message and "tool_name" not in message
+    return is_result or NATIVE in message or isinstance(message.get("content"), list)
+
+
+def _message(message: Any, tool_name: str) -> Any:
+    if not isinstance(message, dict):
+        return message
+    written = dict(without_native(message))
+    written |= renamed(written, dict.fromkeys(REASONING_KEYS, "thinking"))
+    if written.get("role") == "developer":
+        written["role"] = "system"
+    if tool_name:
+        written.setdefault("tool_name", tool_name)
+    parts = as_list(content := written.get("content"))
+    images = [image.data or image.url for image in map(image_of, parts) if image]
+    # Any other kind of part is left for the server to refuse.
+    if content is None or (parts and all(dig(part, "type") in ("text", "image_url") for part in parts)):
+        written |= {"content": parts_text(content) or ""} | ({"images": images} if images else {})
+    if isinstance(written.get("tool_calls"), list):
+        written["tool_calls"] = [_call(call) for call in written["tool_calls"]]
+    return written
+
+
+def _call(call: Any) -> Any:
+    if not isinstance(function := dig(call, "function"), dict):
+        return call
+    return call | {"function": function | {"arguments": as_object(function.get("arguments"))}}
