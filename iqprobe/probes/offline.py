@@ -12,6 +12,7 @@ from iqprobe.core.result import Result
 from iqprobe.probes.payload import load_payload, load_tools
 from iqprobe.record.files import read_text
 from iqprobe.record.inputs import Input, is_chat, load_exchange, path_of
+from iqprobe.record.masking import mask_text
 
 
 def load_request(path: Path) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def check_texts(
     """Judge files of raw model output."""
     for found in inputs:
         try:
-            result = judge_text(read_text(path_of(found)), request and request.get("tools"), rules, expect)
+            result = judge_text(mask_text(read_text(path_of(found))), request and request.get("tools"), rules, expect)
         except CannotTest as error:
             result = untested(found.source, error)
         result.source = found.source

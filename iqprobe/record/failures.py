@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.core.errors import BadInput, CannotStore, CannotTest
 from iqprobe.core.exchange import Exchange
+from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import encode_json
 from iqprobe.core.paths import as_dict, as_text
 from iqprobe.core.result import Result
@@ -136,18 +137,24 @@ class FailureStore:
         """Keep a failing result, unless its request and leading code are here already, and note the file on it."""
         if result.exit_status != 1 or result.lead is None:
             return
-        document = failure_document(result)
+        try:
+            result.failure = self._keep(failure_document(result), result.lead.code).as_posix()
+        except CannotStore as error:
+            # The verdict stands, and a live request is still in its run.
+            result.findings.append(Finding(error.code, str(error), level="warning"))
+
+    def _keep(self, document: dict[str, Any], code: str) -> Path:
         identity = _identity(read_failure(document, self.folder))
         with storing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with _locked(self.folder):
                 self._scan()
                 if identity not in self._known:
-                    path = self.free_path(f"{time_prefix()}-{result.lead.code.lower().replace('_', '-')}")
+                    path = self.free_path(f"{time_prefix()}-{code.lower().replace('_', '-')}")
                     write_json(path, document)
                     self._scanned.add(path.name)
                     self._known[identity] = path
-        result.failure = self._known[identity].as_posix()
+        return self._known[identity]
 
     def free_path(self, stem: str) -> Path:
         attempt, path = 1, self.folder / f"{stem}.json"

@@ -9,6 +9,7 @@ from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.exchange import Exchange
 from iqprobe.record.failures import is_failure, read_failure
 from iqprobe.record.files import STDIN, decode, parse_typed, read_bytes
+from iqprobe.record.masking import mask
 from iqprobe.record.recording import META, RAW, is_recording, load_recording
 from iqprobe.record.runs import RUN_FILE, RunStore, exchange_folders, read_about
 
@@ -81,7 +82,7 @@ def load_exchange(found: Input) -> Exchange:
     status = 200
     while head := _HTTP_HEAD.match(body):  # as `curl -i` saves it, perhaps after "100 Continue"
         status, body = int(head[1]), body[head.end() :]
-    return Exchange(body, status=status)
+    return Exchange(mask(body), status=status)
 
 
 def is_chat(exchange: Exchange) -> bool:

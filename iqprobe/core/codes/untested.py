@@ -14,7 +14,7 @@ CODES = (
         meaning="An input or a reply is past a stated limit, or a schema pattern or a template ran too long.",
         fix="Try a smaller input. The limits are listed in docs/limits.md."),
     _untested("STORE_FAILED", "client",
-        meaning="The recording could not be written, so nothing was judged.",
+        meaning="A recording could not be written. It is a warning if only the failure file could not.",
         fix="Free some disk space, or point --runs and --failures at a writable folder."),
     _untested("CONNECT_FAILED", "transport",
         meaning="No reply began: the name did not resolve, the connection or TLS failed, or time ran out.",
