@@ -128,8 +128,9 @@ def failure_document(result: Result) -> dict[str, Any]:
 
 
 class FailureStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, shared: bool = True) -> None:
+        """A folder that is not `shared` has no other writer, and is listed only once."""
+        self.folder, self._shared = folder, shared
         self._scanned: set[str] = set()
         self._known: dict[tuple[str | None, str], Path] = {}
 
@@ -148,7 +149,8 @@ class FailureStore:
         with storing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with _locked(self.folder):
-                self._scan()
+                if self._shared or not self._scanned:
+                    self._scan()
                 if identity not in self._known:
                     path = self.free_path(f"{time_prefix()}-{code.lower().replace('_', '-')}")
                     write_json(path, document)

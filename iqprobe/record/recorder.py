@@ -3,8 +3,10 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager, closing
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
@@ -19,12 +21,23 @@ from iqprobe.record.recording import Recording
 
 _HEADERS = {"user-agent": f"iqprobe/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
 
+RawHeaders = list[tuple[bytes, bytes]]
+
+
+class Passed(NamedTuple):
+    """Somebody else's request."""
+
+    method: str
+    target: bytes  # the path and the query
+    headers: RawHeaders
+    body: bytes | AsyncIterator[bytes]
+
 
 class Recorder:
     """Sends to one endpoint, and follows no redirect."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._tls = _tls_context(endpoint)
+        self._base_url, self._tls = endpoint.base_url, _tls_context(endpoint)
         # One client for each request in flight: a shared pool gets slower with every connection it holds.
         self._idle = [self._new_client()]
 
@@ -42,15 +55,43 @@ class Recorder:
             request = httpx.Request(method, url, headers=headers, content=body or None)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise BadInput(f"{exchange.url} is not a usable URL: {error}") from None
-        recording = Recording(folder, exchange, method, headers.items(), body)
+        with closing(Recording(folder, exchange, method, headers.items(), body)) as recording:
+            async with self._client(exchange, timeout) as client, _response(client, request, exchange) as response:
+                await _receive(response, recording)
+
+    async def forward(
+        self,
+        passed: Passed,
+        exchange: Exchange,
+        timeout: float | None,
+        begin: Callable[[int, RawHeaders], Awaitable[None]],
+        take: Callable[[bytes], Awaitable[None]],
+    ) -> None:
+        """Pass a request to the endpoint's origin with nothing added, and hand over the reply as it arrives."""
+        try:
+            url = httpx.URL(self._base_url).copy_with(userinfo=b"", raw_path=passed.target, fragment=None)
+        except (httpx.InvalidURL, UnicodeError):
+            exchange.ending, exchange.detail = "connect_failed", "the request's path is not part of a usable URL"
+            return
+        exchange.url = mask_url(str(url))
+        request = httpx.Request(passed.method, url, headers=passed.headers, content=passed.body or None)
+        async with self._client(exchange, timeout) as client, _response(client, request, exchange) as response:
+            await begin(response.status_code, response.headers.raw)
+            async for piece in response.aiter_raw():
+                await take(piece)
+            exchange.ending = "complete"
+
+    @asynccontextmanager
+    async def _client(self, exchange: Exchange, timeout: float | None) -> AsyncIterator[httpx.AsyncClient]:
+        """Whatever goes wrong on the network becomes the exchange's ending."""
         client = self._idle.pop() if self._idle else self._new_client()
         try:
             async with asyncio.timeout(timeout):
-                await _receive(await client.send(request, stream=True), recording)
+                yield client
         except TimeoutError:
-            began = exchange.status is not None
+            began, size = exchange.status is not None, sum(size for _, size in exchange.arrivals)
             exchange.ending = "timed_out" if began else "connect_failed"
-            waited = f"the reply began ({recording.size} bytes) and did not end" if began else "no reply began"
+            waited = f"the reply began ({size} bytes) and did not end" if began else "no reply began"
             exchange.detail = f"{exchange.url}: {waited} within {timeout:g} s"
         except (httpx.HTTPError, ssl.SSLError) as error:
             exchange.ending = "connect_failed" if exchange.status is None else "cut"
@@ -59,8 +100,8 @@ class Recorder:
             exchange.ending = "interrupted"
             raise
         finally:
+            client.cookies.clear()  # never sent, and a long run would pile them up
             self._idle.append(client)
-            recording.close()
 
     def _new_client(self) -> httpx.AsyncClient:
         try:
@@ -69,18 +110,27 @@ class Recorder:
             raise BadInput(f"a proxy variable can't be used: {mask_url(str(error))}") from None
 
 
+@asynccontextmanager
+async def _response(
+    client: httpx.AsyncClient, request: httpx.Request, exchange: Exchange
+) -> AsyncIterator[httpx.Response]:
+    async with aclosing(await client.send(request, stream=True)) as response:
+        exchange.status, exchange.headers = response.status_code, mask_headers(response.headers.items())
+        yield response
+
+
 async def _receive(response: httpx.Response, recording: Recording) -> None:
     exchange = recording.exchange
-    exchange.status, exchange.headers = response.status_code, mask_headers(response.headers.items())
-    try:
-        async for piece in response.aiter_raw():
-            recording.write(piece)
-            if recording.size > limits.BODY_BYTES:
-                exchange.ending, exchange.detail = "over_limit", f"the body is past {limits.BODY_BYTES >> 20} MiB"
-                return
-        exchange.ending = "complete"
-    finally:
-        await response.aclose()
+    async for piece in response.aiter_raw():
+        recording.write(piece)
+        if recording.size > limits.BODY_BYTES:
+            mark_too_large(exchange)
+            return
+    exchange.ending = "complete"
+
+
+def mark_too_large(exchange: Exchange) -> None:
+    exchange.ending, exchange.detail = "over_limit", f"the body is past {limits.BODY_BYTES >> 20} MiB"
 
 
 def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:

@@ -55,9 +55,10 @@ class Recording:
         self.exchange.arrivals.append((round(time.perf_counter() - self._started, 4), len(piece)))
         self._append(self._masker.feed(piece))
 
-    def close(self) -> None:
+    def close(self, seconds: float | None = None) -> None:
+        """`seconds` is for an exchange that was timed by someone else."""
         exchange = self.exchange
-        exchange.seconds = round(time.perf_counter() - self._started, 4)
+        exchange.seconds = seconds or round(time.perf_counter() - self._started, 4)
         with storing(self.folder), self._file:
             self._append(self._masker.held)
         _set_body(exchange, b"".join(self._pieces))

@@ -22,7 +22,8 @@ class Listener:
         except OSError as error:
             raise BadInput(f"port {port} can't be used: {error.strerror}", "Choose another --port.") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.url = f"http://{HOST}:{self._socket.getsockname()[1]}"
+        self.port: int = self._socket.getsockname()[1]
+        self.url = f"http://{HOST}:{self.port}"
 
     def serve(self, app: ASGIApp) -> None:
         """Until interrupted."""
@@ -46,10 +47,12 @@ def _server(app: ASGIApp) -> uvicorn.Server:
         log_config=None,
         log_level="critical",
         lifespan="off",
+        http="h11",
         ws="none",
         server_header=False,
         date_header=False,
         proxy_headers=False,
+        timeout_keep_alive=600,  # longer than any client's, so that a reused connection is never being closed
         timeout_graceful_shutdown=1,
     )
     return uvicorn.Server(config)
