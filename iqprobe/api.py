@@ -23,11 +23,16 @@ def check(
     return judge(Exchange(body, request, status, expect=cast(Expect | None, expect)))
 
 
-def parse_text(text: str, tools: list[Any] | None = None) -> Result:
+def parse_text(text: str, tools: list[Any] | None = None, *, template: str | None = None) -> Result:
     """Read a model's own output in any known syntax: its calls, prose and reasoning. A call in the text is normal here.
 
     With the `tools`, raw values are typed by their schemas, and calls are checked against them.
+    With the text of the model's chat `template`, its own syntax is learned, once, and tried first.
     """
+    if template is not None:
+        from iqprobe.templates.parse import judge_with_template
+
+        return judge_with_template(text, tools, template)
     return judge_text(text, tools)
 
 

@@ -20,6 +20,8 @@ COMMANDS = {
     "diff": "The checklist",
     "parse-check": "The checklist",
     "rerun": "The checklist",
+    "template": "Templates and tools",
+    "tools": "Templates and tools",
     "show": "Recordings",
     "mock": "Recordings",
     "demo": "Learn",

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import FAILURES, RUNS, ExpectOption, FailuresFolder, Json, LevelOptions, RunsFolder
 from iqprobe.cli.results import ResultPrinter
+from iqprobe.cli.template_options import TemplateOption, with_dialect_of
 from iqprobe.core.errors import BadInput
 from iqprobe.probes.offline import check_inputs, check_texts, load_request
 from iqprobe.record.failures import FailureStore
@@ -26,6 +27,7 @@ def parse_check(
     request: Annotated[Path | None, Option(metavar="FILE", help="The request, or just its tools.")] = None,
     text: Annotated[bool, Option("--text", help="The inputs are a model's raw output, not responses.")] = False,
     expect: ExpectOption = None,
+    template: TemplateOption = None,
     save: Annotated[bool, Option("--save", help="Archive what fails.")] = False,
     as_json: Json = False,
     runs: RunsFolder = RUNS,
@@ -39,7 +41,7 @@ def parse_check(
     found = find_inputs(inputs or ["-"], RunStore(runs))
     printer, store = ResultPrinter(as_json), FailureStore(failures)
     for result in (check_texts if text else check_inputs)(
-        found, levels.rules(), load_request(request) if request else None, expect
+        found, with_dialect_of(template, levels.rules(), runs), load_request(request) if request else None, expect
     ):
         if save:
             store.archive(result)

@@ -1,0 +1,1 @@
+"""Render and audit a chat template, and learn its dialect."""

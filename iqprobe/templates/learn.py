@@ -1,0 +1,163 @@
+"""Find the dialect that a template writes, and prove it by reading rendered calls back."""
+
+from itertools import chain
+from typing import Any, NamedTuple
+
+from iqprobe.core.errors import BadInput, OverLimit
+from iqprobe.core.jsontext import dump_json
+from iqprobe.dialects.reading import Reading
+from iqprobe.dialects.rows import Dialect, dialect_from_table
+from iqprobe.dialects.scan import read_text
+from iqprobe.schemas.tools import tools_by_name
+from iqprobe.templates.derive import ARGUMENTS, candidates
+from iqprobe.templates.markers import MARKER, THOUGHT_MARKER, after, between, is_closing
+from iqprobe.templates.render import RenderError, rendering
+from iqprobe.templates.sandbox import Sandbox
+from iqprobe.templates.scene import (
+    ANSWER,
+    IDS,
+    NAMES,
+    QUESTION,
+    STAND_INS,
+    THOUGHT,
+    PastCall,
+    Scene,
+    parameter,
+    tool,
+)
+from iqprobe.templates.source import ChatTemplate
+
+LEARNED = "learned"
+_PROOF_ARGUMENTS = {
+    "title": "Año 東京",
+    "code": "42",
+    "size": 7,
+    "loud": False,
+    "ids": ["a", "b"],
+    "box": {"wide": True},
+}
+_PROOF_SCHEMA = {
+    "title": parameter("string"),
+    "code": parameter("string"),
+    "size": parameter("integer"),
+    "loud": parameter("boolean"),
+    "ids": parameter("array", items={"type": "string"}),
+    "box": parameter("object", properties={"wide": parameter("boolean")}),
+}
+_PROOF_TOOLS = [tool(name, _PROOF_SCHEMA) for name in NAMES]
+
+
+class Learned(NamedTuple):
+    row: Dialect  # the table's own where one fits exactly, since that has the servers' parsers
+    derived: Dialect | None  # made from the template alone, when that was needed or asked for
+
+
+class _Proof:
+    """Calls with values of every type, as the template writes them."""
+
+    def __init__(self, scene: Scene) -> None:
+        calls: list[PastCall] = [(NAMES[0], _PROOF_ARGUMENTS), (NAMES[1], {"size": 8})]
+        self.tools = tools_by_name(_PROOF_TOOLS)
+        self.text = _written(scene, calls, _PROOF_TOOLS)
+        self._plain = after(scene.finished(scene.answered()), QUESTION)
+        self.calls = [call for call in calls if call[0] in self.text]
+
+    def reading(self, *rows: Dialect) -> Reading | None:
+        """The reading, if it gives back exactly the calls that went in, with the rows given if any are."""
+        try:
+            reading = read_text(self.text, self.tools, rows, cut=False)
+        except OverLimit:
+            return None
+        if not self.calls or reading.broken_calls or (rows and any(call.row not in rows for call in reading.calls)):
+            return None
+        read = [(call.name, call.args) for call in reading.calls]
+        return reading if _canonical(read) == _canonical(self.calls) else None
+
+    def is_exact(self, reading: Reading) -> bool:
+        """No repair was needed, and nothing was passed over that a plain answer does not have too."""
+        passed_over = MARKER.findall(reading.text, 0, reading.calls[0].start) + reading.prose.split()
+        return not any(call.repairs for call in reading.calls) and all(
+            piece in self._plain or piece in NAMES for piece in passed_over
+        )
+
+
+def learn_dialect(scene: Scene, *, always_derive: bool = False) -> Learned | None:
+    """None if the template writes no calls, or writes them so that they can't be read back."""
+    proof = _Proof(scene)
+    known = proof.reading()
+    exact = known is not None and proof.is_exact(known)
+    derived = _derive(scene, proof) if always_derive or not exact else None
+    if known and (exact or not derived):
+        row = known.calls[0].row
+        # A row that merely copes says nothing of which parser a server needs.
+        row = row if exact else dialect_from_table(LEARNED, _syntax_only(row))
+        return Learned(row._replace(thought=row.thought or _own_thought(scene)), derived)
+    return Learned(derived, derived) if derived else None
+
+
+def dialect_of(
+    template: ChatTemplate, sandbox: Sandbox | None = None, *, always_derive: bool = False
+) -> Learned | None:
+    """Raises BadInput if the template is not valid Jinja, and OverLimit."""
+    with rendering(template, sandbox, STAND_INS) as renderer:
+        try:
+            renderer.outline()
+        except RenderError as error:
+            raise BadInput(f"{template.source} is not valid Jinja: {error}") from None
+        return learn_dialect(Scene(renderer), always_derive=always_derive)
+
+
+def _canonical(calls: list[PastCall]) -> list[tuple[str, list[tuple[str, str]]]]:
+    return [(name, sorted((key, dump_json(value)) for key, value in args.items())) for name, args in calls]
+
+
+def _syntax_only(row: Dialect) -> dict[str, Any]:
+    about = ("name", "families", "vllm", "sglang", "always_thinks")
+    return {key: value for key, value in row._asdict().items() if not key.startswith(about) or key == "name_key"}
+
+
+def _written(scene: Scene, calls: list[PastCall], tools: Any = ...) -> str:
+    """Both calls, or the first alone where the template takes only one; without any empty thought before them."""
+    for count in (2, 1):
+        text = scene.calls_written(calls[:count], tools)
+        if NAMES[0] not in text:  # the name may travel in the id
+            text = _with_names_for_ids(text)
+        if all(name in text for name, _ in calls[:count]):
+            thoughts = list(THOUGHT_MARKER.finditer(text, 0, text.find(NAMES[0])))
+            text = text[thoughts[-1].end() :] if thoughts else text
+            return text.partition(scene.renderer.tokens["eos_token"] or "\0")[0].strip()
+    return ""
+
+
+def _with_names_for_ids(text: str) -> str:
+    for index, (call_id, name) in enumerate(zip(IDS, NAMES, strict=True)):
+        text = text.replace(call_id, f"functions.{name}:{index}")
+    return text
+
+
+def _derive(scene: Scene, proof: _Proof) -> Dialect | None:
+    tokens = [token for token in MARKER.findall(scene.end_of_turn())[:1] if token not in STAND_INS.values()]
+    written = _written(scene, [(name, ARGUMENTS) for name in NAMES])
+    # What ends a plain answer is most likely no part of a call, but it may close each call too.
+    for fields in chain(candidates(scene.without_end_of_turn(written)), candidates(written)):
+        fields |= {"tokens": list(dict.fromkeys(fields["tokens"] + tokens)), "thought": _own_thought(scene)}
+        try:
+            row = dialect_from_table(LEARNED, fields)
+        except BadInput:
+            continue
+        if (reading := proof.reading(row)) and proof.is_exact(reading):
+            return row
+    return None
+
+
+def _own_thought(scene: Scene) -> str:
+    """The markers around reasoning, if the table does not know them."""
+    turn = scene.finished(scene.answered(THOUGHT))
+    lead, closing = between(turn, QUESTION, THOUGHT), between(turn, THOUGHT, ANSWER)
+    openers, closers = MARKER.findall(lead), MARKER.findall(closing)
+    if not (openers and closers) or is_closing(openers[-1]) or not lead.rstrip().endswith(openers[-1]):
+        return ""
+    # An opener that the answer has too is a message's header.
+    if openers[-1] in closers or read_text(f"{openers[-1]}{THOUGHT}{closing}{ANSWER}").reasoning == THOUGHT:
+        return ""
+    return f"{openers[-1]}{{reasoning}}{closers[0]}"

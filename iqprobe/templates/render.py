@@ -1,0 +1,151 @@
+"""Render a request as transformers does, after parsing its string arguments as a server does."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+from iqprobe.core import limits
+from iqprobe.core.errors import BadInput, OverLimit
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import clip, parse_json
+from iqprobe.core.paths import as_dict, as_list, dig
+from iqprobe.templates.sandbox import Sandbox
+from iqprobe.templates.source import ChatTemplate
+
+Message = dict[str, Any]
+EDGE_TOKENS = ("bos_token", "eos_token")
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_OVER_LIMIT_FIX = "Look in the template for an endless loop, runaway recursion or a huge value."
+
+
+class RenderError(Exception):
+    """The template raised, or is not valid Jinja."""
+
+    def __init__(self, reason: str, line: int | None, text: str, refused: bool) -> None:
+        super().__init__(f"line {line}: {clip(reason, 300)}" if line else clip(reason, 300))
+        self.line = line
+        lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        self.source_line = clip(lines[line - 1].strip(), 160) if line and line <= len(lines) else ""
+        self.refused = refused  # on purpose, with raise_exception
+
+    def finding(self, when: str) -> Finding:
+        message = f"{when}, the template fails{' at' if self.line else ':'} {self}"
+        fix = "Change the request as the message asks, or use another template." if self.refused else ""
+        return Finding("TEMPLATE_ERROR", message, fix=fix or "Correct that line, or use another template.")
+
+
+class TooDeep(OverLimit):
+    """Runaway recursion. Unlike the other limits, it leaves the sandbox fit for more renders."""
+
+
+class Outline(NamedTuple):
+    variables: dict[str, list[str]]  # names that a caller may set, with the strings that each is compared with
+    uses: list[str]  # filters, tests, globals and the generation tag
+
+
+class Renderer:
+    """One template in a sandbox. All its renders share one allowance of time."""
+
+    def __init__(self, template: ChatTemplate, sandbox: Sandbox, tokens: Mapping[str, str] | None = None) -> None:
+        self.template, self._sandbox = template, sandbox
+        self.tokens = {**dict.fromkeys(EDGE_TOKENS, ""), **(tokens or {}), **template.tokens}
+        self._compiled: dict[str, dict[str, Any]] = {}
+        sandbox.seconds_left = limits.TEMPLATE_SECONDS
+
+    def outline(self, has_tools: bool = True) -> Outline:
+        name = self.template.name_for(has_tools)
+        if self._sandbox.holder is not self:
+            self._compiled.clear()
+        if name not in self._compiled:
+            self._compiled[name] = self._ask({"name": name, "text": self.template.texts[name]})
+            self._sandbox.holder = self
+        return Outline(**self._checked(self._compiled[name], name))
+
+    def render(self, messages: list[Message], tools: Any = None, variables: Mapping[str, Any] | None = None) -> str:
+        """The messages go in exactly as they are. Raises RenderError or OverLimit."""
+        self.outline(tools is not None)
+        name = self.template.name_for(tools is not None)
+        given = {"tools": tools, "documents": None, "add_generation_prompt": True, **self.tokens, **(variables or {})}
+        given["messages"] = messages
+        room = limits.PROMPT_CHARS + limits.PROMPT_GROWTH * len(json.dumps(given))
+        return str(self._checked(self._ask({"name": name, "variables": given, "room": room}), name)["prompt"])
+
+    def render_request(self, request: Mapping[str, Any], variables: Mapping[str, Any] | None = None) -> str:
+        """A chat request's prompt. `variables` override its `chat_template_kwargs`."""
+        messages = [_as_transformers_passes(message) for message in chat_messages(request)]
+        given = {key: request[key] for key in ("documents", "add_generation_prompt") if key in request}
+        given |= as_dict(request.get("chat_template_kwargs")) | dict(variables or {})
+        parsed = [with_parsed_arguments(message) for message in messages]
+        try:
+            return self.render(parsed, request.get("tools"), given)
+        except RenderError as error:
+            try:  # a few templates take only strings
+                if parsed != messages:
+                    return self.render(messages, request.get("tools"), given)
+            except RenderError:
+                pass
+            raise error
+
+    def unknown_tokens(self, has_tools: bool) -> list[str]:
+        """Special tokens that the template reads and its source does not give."""
+        read = self.outline(has_tools).variables
+        return [name for name in EDGE_TOKENS if name in read and name not in self.template.tokens]
+
+    def _ask(self, job: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._sandbox.ask(job)
+        except OverLimit as error:
+            raise OverLimit(f"{self.template.source}: the template {error}", _OVER_LIMIT_FIX) from None
+
+    def _checked(self, answer: dict[str, Any], name: str) -> dict[str, Any]:
+        if "too_deep" in answer:
+            raise TooDeep(f"{self.template.source}: the template recursed too deeply", _OVER_LIMIT_FIX)
+        if "error" in answer:
+            raise RenderError(answer["error"], answer["line"], self.template.texts[name], answer["refused"])
+        return answer
+
+
+@contextmanager
+def rendering(
+    template: ChatTemplate, sandbox: Sandbox | None = None, tokens: Mapping[str, str] | None = None
+) -> Iterator[Renderer]:
+    """A renderer in the sandbox given, or in one of its own. `tokens` stand in for those that the source lacks."""
+    with nullcontext(sandbox) if sandbox else Sandbox() as running:
+        yield Renderer(template, running, tokens)
+
+
+def render_request(
+    template: ChatTemplate, request: Mapping[str, Any], variables: Mapping[str, Any] | None = None
+) -> str:
+    with rendering(template) as renderer:
+        return renderer.render_request(request, variables)
+
+
+def chat_messages(request: Mapping[str, Any]) -> list[Message]:
+    messages = request.get("messages")
+    if not isinstance(messages, list) or not messages or not all(isinstance(message, dict) for message in messages):
+        raise BadInput("the payload's `messages` is not a list of messages", "Give a chat request's JSON body.")
+    return messages
+
+
+def with_parsed_arguments(message: Message) -> Message:
+    calls = as_list(message.get("tool_calls"))
+    return message | {"tool_calls": [_parsed_call(call) for call in calls]} if calls else message
+
+
+def _parsed_call(call: Any) -> Any:
+    text = dig(call, "function", "arguments")
+    if not isinstance(text, str):
+        return call
+    try:
+        return call | {"function": call["function"] | {"arguments": parse_json(text.strip() or "{}")}}
+    except ValueError:
+        return call
+
+
+def _as_transformers_passes(message: Message) -> Message:
+    """Null fields are left out, and reasoning is given under the names that templates read."""
+    message = {key: value for key, value in message.items() if value is not None}
+    reasoning = next((message[key] for key in REASONING_KEYS if key in message), None)
+    return message if reasoning is None else {"thinking": reasoning, **message, "reasoning_content": reasoning}
