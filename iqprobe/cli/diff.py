@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -8,7 +9,7 @@ from iqprobe.cli.options import RUNS, Json, RunsFolder
 from iqprobe.core.errors import BadInput
 from iqprobe.differ.compare import compare
 from iqprobe.record.inputs import Input, load_exchange, one_input
-from iqprobe.record.runs import RunStore
+from iqprobe.record.runs import RunStore, is_bulk
 from iqprobe.report.diffs import show_diff
 from iqprobe.report.screen import Screen
 
@@ -25,7 +26,12 @@ def diff(
     as_json: Json = False,
     runs: RunsFolder = RUNS,
 ) -> int:
-    """Compare the structure of two responses, by field path."""
+    """Compare the structure of two responses, by field path; or the rates of two bulk runs."""
+    folders = [RunStore(runs).resolve(name) for name in (a, b)]
+    if all(map(is_bulk, folders)):
+        if values or path:
+            raise BadInput("--values and --path compare single responses", f"Name one of each, like {folders[0]}/001.")
+        return _diff_bulk(folders, as_json)
     left, right = (one_input(name, RunStore(runs)) for name in (a, b))
     result = compare(_body(left), _body(right), values=values, path=path)
     if as_json:
@@ -33,6 +39,19 @@ def diff(
     else:
         show_diff(Screen(), result, left.source, right.source)
     return 0 if result.same else 1
+
+
+def _diff_bulk(folders: list[Path], as_json: bool) -> int:
+    from iqprobe.probes.bulk.compare import compare_runs
+    from iqprobe.probes.bulk.stored import open_stored
+    from iqprobe.report.rates import show_comparison
+
+    comparison = compare_runs(*map(open_stored, folders))
+    if as_json:
+        Screen().json(comparison.to_dict())
+    else:
+        show_comparison(Screen(), comparison)
+    return 0 if comparison.same else 1
 
 
 def _body(found: Input) -> bytes:

@@ -50,8 +50,10 @@ def run_session(session: Session, work: Callable[[], Awaitable[T]]) -> T:
     return asyncio.run(closing())
 
 
-def probe_once(command: str, payload: Payload, options: LiveOptions, as_json: bool) -> Result:
-    session = options.open_session(command)
+def probe_once(
+    command: str, payload: Payload, options: LiveOptions, as_json: bool, max_requests: int | None = None
+) -> Result:
+    session = options.open_session(command, max_requests)
     with Screen(stderr=True).waiting(f"Waiting for {mask_url(session.endpoint.base_url)}"):
         result = run_session(session, lambda: ask_with_room_to_think(session, payload, session.run.folder))
     if result.kind == "tool_calls":

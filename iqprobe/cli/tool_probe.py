@@ -1,14 +1,18 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from iqprobe.cli.bulk_options import BulkOptions
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, probe_once
 from iqprobe.cli.options import ExpectOption, Json, Stream
-from iqprobe.core.errors import CannotTest
-from iqprobe.probes.payload import apply_setting, load_payload, load_tools
-from iqprobe.probes.single import weather_payload
+from iqprobe.core.errors import BadInput
+from iqprobe.probes.payload import Overrides, load_tools
+from iqprobe.probes.single import probe_payload
+from iqprobe.record.lines import holds_lines
+from iqprobe.report.screen import Screen
 
 app = new_app()
 
@@ -16,9 +20,13 @@ app = new_app()
 @command(app, example="iqprobe tool-probe payloads/weather.json --set tool_choice=required")
 def tool_probe(
     options: LiveOptions,
+    bulk: BulkOptions,
     payload_file: Annotated[
         Path | None,
-        Argument(metavar="PAYLOAD", help="A request, a failure file or a run. Without it, a one-tool request."),
+        Argument(
+            metavar="PAYLOAD",
+            help="A request, a JSONL of them, a failure file or a run. Without it, a one-tool request.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -29,17 +37,21 @@ def tool_probe(
     stream: Stream = None,
     as_json: Json = False,
 ) -> int:
-    """Send a request with tools, and see where the call lands."""
-    try:
-        payload = load_payload(payload_file) if payload_file else weather_payload(stream=bool(stream))
-    except CannotTest as error:
-        error.source = str(payload_file)
-        raise
-    payload.expect = expect or payload.expect or "call"
-    if tools:
-        payload.request["tools"] = load_tools(tools)
-    if stream is not None:
-        payload.set_stream(stream)
-    for setting in settings or ():
-        apply_setting(payload, setting)
-    return probe_once("tool-probe", payload, options, as_json).exit_status
+    """Send a request with tools, and see where the call lands; or send many, and get rates."""
+    is_lines = payload_file is not None and holds_lines(payload_file)
+    if not (is_lines or bulk.repeat or bulk.resume):
+        if replace(bulk, max_requests=None, concurrency=None, rate=None) != BulkOptions():
+            raise BadInput("a gate needs many requests", "Add --repeat N, or give a JSONL of requests.")
+        overrides = Overrides(tuple(settings or ()), load_tools(tools) if tools else None, expect, stream)
+        payload = overrides.apply(probe_payload(payload_file, bool(stream)))
+        return probe_once("tool-probe", payload, options, as_json, bulk.max_requests).exit_status
+    from iqprobe.cli.bulk import BulkCommand
+    from iqprobe.probes.bulk.plan import plan_probe
+
+    given = {"settings": settings or [], "tools": tools and str(tools), "expect": expect, "stream": stream}
+    run = BulkCommand("tool-probe", options, bulk, [str(payload_file)] if payload_file else [], **given)
+    plan = plan_probe(Path(run.job.inputs[0]) if run.job.inputs else None, run.job.overrides(), run.job.repeat or 1)
+    session = run.open_session(plan)
+    tally = run.send(session, plan, Screen().json if as_json else None, as_json)
+    run.summarise(tally, session, as_json)
+    return run.status(tally)

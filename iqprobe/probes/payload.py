@@ -1,9 +1,9 @@
 """What to send: a built-in request, a file, or a stored one, with the user's overrides."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange, Expect
@@ -41,6 +41,25 @@ class Payload:
             self.request["stream"] = stream
         if not stream:
             self.request.pop("stream_options", None)  # refused without a stream
+
+
+class Overrides(NamedTuple):
+    """What the user's options change in a payload."""
+
+    settings: tuple[str, ...] = ()
+    tools: Any = None
+    expect: Expect | None = None
+    stream: bool | None = None
+
+    def apply(self, written: Payload) -> Payload:
+        payload = replace(written, request=dict(written.request), expect=self.expect or written.expect)
+        if self.tools is not None:
+            payload.request["tools"] = self.tools
+        if self.stream is not None:
+            payload.set_stream(self.stream)
+        for setting in self.settings:
+            apply_setting(payload, setting)
+        return payload
 
 
 def built_in(prompt: str, *, stream: bool = False, **fields: Any) -> Payload:

@@ -1,20 +1,26 @@
 """Send stored failures again, and say whether they are fixed."""
 
 import shlex
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from iqprobe.checks.judge import judge
-from iqprobe.core.errors import CannotTest
+from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.exchange import Expect
+from iqprobe.core.finding import Finding
 from iqprobe.core.paths import as_list, dig
 from iqprobe.core.result import Result
+from iqprobe.probes.bulk.plan import Plan, Request, plan_requests
 from iqprobe.probes.payload import Payload, stored_payload
 from iqprobe.probes.session import Session
 from iqprobe.record.failures import Failure, load_failure
 from iqprobe.record.inputs import Input, path_of
+from iqprobe.record.journal import Entry
 from iqprobe.record.masking import mask_url
+from iqprobe.record.recording import load_recording
 
 Verdict = Literal["fixed", "reproduced", "changed", "flaky", "untested"]
 CLEAN_TRIES = 3
@@ -63,22 +69,50 @@ def not_rerun(replay: Replay, error: CannotTest, suggest_url: bool = False) -> R
     return Result([finding], source=failure.path.as_posix(), extra={"verdict": "untested"})
 
 
-async def rerun_all(session: Session, replays: Iterable[Replay | Result], repeat: int) -> AsyncIterator[Result]:
-    for replay in replays:
-        yield await _rerun(session, replay, repeat) if isinstance(replay, Replay) else replay
+def plan_replays(replays: Iterable[Replay | Result], repeat: int) -> Plan:
+    def read(replay: Replay | Result) -> Payload:
+        if isinstance(replay, Result):
+            raise BadInput(replay.findings[0].message, replay.findings[0].fix)
+        return replay.payload
+
+    return plan_requests([Request(source_of(replay), partial(read, replay)) for replay in replays], repeat)
 
 
-async def _rerun(session: Session, replay: Replay, repeat: int) -> Result:
-    tries: list[Result] = []
-    while len(tries) < repeat and (not tries or tries[-1].tested):
+def source_of(replay: Replay | Result) -> str:
+    return replay.failure.path.as_posix() if isinstance(replay, Replay) else replay.source or ""
+
+
+class Verdicts:
+    """Gathers each file's tries, as a bulk run hands them on, into the one result for that file."""
+
+    def __init__(self, replays: list[Replay | Result], repeat: int, session: Session) -> None:
+        self._replays, self._repeat, self._session = replays, repeat, session
+        self._tries: list[Result] = []
+
+    def add(self, entry: Entry) -> Result | None:
+        if entry["repeat"] == 1:
+            self._tries = []
+        findings = [Finding(f["code"], f["message"], level=f["level"], fix=f["fix"]) for f in entry["findings"]]
+        self._tries.append(Result(findings, run=entry["run"]))
+        if len(self._tries) < self._repeat:
+            return None
+        replay = self._replays[(entry["number"] - 1) // self._repeat]
+        if isinstance(replay, Result):
+            return replay
+        return conclude(replay, self._tries, str(self._session.run), self._with_evidence)
+
+    def _with_evidence(self, outline: Result) -> Result:
+        """Only the try that decides is shown, so only its recording is read back."""
         try:
-            tries.append(await session.ask(replay.payload, session.run.next_folder()))
-        except CannotTest as error:
-            tries.append(Result([error.finding()]))
-    return conclude(replay, tries, str(session.run))
+            result = judge(load_recording(Path(outline.run)), self._session.rules) if outline.run else outline
+        except CannotTest:
+            return outline
+        if not outline.tested or result.exit_status != outline.exit_status:
+            result.findings = outline.findings
+        return result
 
 
-def conclude(replay: Replay, tries: list[Result], run: str) -> Result:
+def conclude(replay: Replay, tries: list[Result], run: str, in_full: Callable[[Result], Result]) -> Result:
     """The try that decides the verdict, with the verdict and every try's outcome on it."""
     failed = [result for result in tries if result.exit_status == 1]
     same = [result for result in failed if replay.same_fault(result)]
@@ -89,7 +123,7 @@ def conclude(replay: Replay, tries: list[Result], run: str) -> Result:
     else:
         verdict = "untested" if untested else "fixed"
     outcomes = [{"run": r.run, "ok": r.ok, "tested": r.tested, "code": r.lead and r.lead.code} for r in tries]
-    result, failure = (same or failed or untested or tries)[0], replay.failure
+    result, failure = in_full((same or failed or untested or tries)[0]), replay.failure
     result.source = result.failure = failure.path.as_posix()
     result.run = run
     result.extra |= {"verdict": verdict, "edited": failure.edited, "was": failure.code, "tries": outcomes}

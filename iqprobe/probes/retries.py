@@ -1,5 +1,6 @@
-"""When to send a request again, and what to change in a built-in one that the server refused."""
+"""When to send a request or send it again, and what to change in a built-in one that the server refused."""
 
+import asyncio
 import re
 import time
 from collections.abc import Collection
@@ -15,6 +16,20 @@ MAX_RETRIES = 2
 _FIRST_DELAY = 0.5
 _LONGEST_DELAY = 60.0
 _RETRY_DELAY = re.compile(rb'"retryDelay": ?"([\d.]+)s"')
+_TIMER_SLACK = 0.002  # a sleep ends about this late, which would otherwise add up
+
+
+class Pace:
+    """Spaces requests evenly, first come first served."""
+
+    def __init__(self, per_second: float) -> None:
+        self._gap, self._next = 1 / per_second, 0.0
+        self._turn = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._turn:
+            await asyncio.sleep(self._next - time.monotonic())
+            self._next = max(self._next, time.monotonic() - _TIMER_SLACK) + self._gap
 
 
 def retry_delay(result: Result, retries: int) -> float | None:

@@ -1,7 +1,6 @@
 """A conversation with one endpoint: every request recorded, judged and counted."""
 
 import asyncio
-import time
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -16,7 +15,7 @@ from iqprobe.core.paths import as_text
 from iqprobe.core.result import Result
 from iqprobe.core.servers import recognise_server
 from iqprobe.probes.payload import Payload
-from iqprobe.probes.retries import refused_option, retry_delay, without_refused
+from iqprobe.probes.retries import Pace, refused_option, retry_delay, without_refused
 from iqprobe.record.endpoint import Endpoint
 from iqprobe.record.recorder import Recorder
 from iqprobe.record.recording import is_recording, write_assembled
@@ -39,12 +38,13 @@ class Session:
         self.endpoint, self.run, self.rules, self.max_requests = endpoint, run, rules, max_requests
         self.server = endpoint.server
         self.requests = self.prompt_tokens = self.completion_tokens = 0
+        self.pace: Pace | None = None
         self.model_list: Any = None  # the body of the models route, once fetched
         self._recorder = Recorder(endpoint)
         self._roots: dict[str, list[str]] = {}
         self._models: list[str] | None = None
         self._listing = asyncio.Lock()
-        self._refused: set[str] = set()
+        self.refused: set[str] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -55,6 +55,9 @@ class Session:
     @property
     def has_budget(self) -> bool:
         return self.max_requests is None or self.requests < self.max_requests
+
+    def budget_spent(self) -> BudgetSpent:
+        return BudgetSpent(f"--max-requests {self.max_requests} is used up", "Raise --max-requests.")
 
     def protocol_for(self, payload: Payload) -> Protocol:
         name = self.endpoint.protocol or payload.protocol or CHAT.name
@@ -89,8 +92,10 @@ class Session:
 
     async def _send(self, path: str, protocol: Protocol, exchange: Exchange, folder: Path, timeout: float) -> None:
         if not self.has_budget:
-            raise BudgetSpent(f"--max-requests {self.max_requests} is used up", "Raise --max-requests.")
+            raise self.budget_spent()
         self.requests += 1
+        if self.pace:
+            await self.pace.wait()
         body = b"" if exchange.request is None else encode_json(exchange.request)
         headers = self.endpoint.request_headers(protocol)
         await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
@@ -98,10 +103,9 @@ class Session:
     async def _ask_until_answered(
         self, payload: Payload, protocol: Protocol, model: str | None, folder: Path
     ) -> Result:
-        timeout, retries = self.endpoint.timeout, 0
-        deadline = time.monotonic() + timeout
+        timeout, retries, repeats = self.endpoint.timeout, 0, 0
         while True:
-            request = without_refused(payload.request, self._refused) if payload.built_in else payload.request
+            request = without_refused(payload.request, self.refused) if payload.built_in else payload.request
             root, *other_roots = self.roots(protocol)
             result = await self._ask_once(payload, request, protocol, model, root, folder, timeout)
             if other_roots and _is_wrong_path(result) and self.has_budget:
@@ -111,16 +115,22 @@ class Session:
                     promote(side)
                     result, root = second, other_roots[0]
             self._roots[protocol.name] = [root]
+            if repeats:
+                result.extra["retries"] = repeats
             if payload.built_in and (option := refused_option(result, request)):
-                self._refused.add(option)
+                self.refused.add(option)
                 delay: float | None = 0
             else:
                 delay, retries = retry_delay(result, retries), retries + 1
-            if delay is None or not self.has_budget or time.monotonic() + delay >= deadline:
+            # Waiting for a turn under --rate is not the server's time, so it is not taken off.
+            timeout -= (result.exchange and result.exchange.seconds) or 0
+            if delay is None or not self.has_budget or delay >= timeout:
                 return result
             await asyncio.sleep(delay)
+            if not self.has_budget:  # others spent it meanwhile
+                return result
             set_aside(folder)
-            timeout = round(max(deadline - time.monotonic(), 0.1), 1)
+            timeout, repeats = round(max(timeout - delay, 0.1), 1), repeats + 1
 
     async def _ask_once(
         self,
@@ -170,7 +180,7 @@ class Session:
                     promote(side)
                     raise _NoModel(judge(exchange, self.rules))
                 self.model_list = json_body(exchange)
-                self.server = self.server or recognise_server(self.model_list, exchange.headers)
+                self.server = self.server or recognise_server(self.model_list, exchange.headers, exchange.url)
                 self._models = protocol.listed_models(self.model_list)
                 if exchange.status != 404:
                     break

@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import type_name
 from iqprobe.core.paths import format_path
 from iqprobe.core.result import Result
-from iqprobe.probes.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, function_tool
+from iqprobe.probes.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, function_tool, load_payload
 from iqprobe.probes.session import Session
 from iqprobe.record.runs import set_aside
 
@@ -27,10 +28,23 @@ def weather_payload(*, stream: bool = False) -> Payload:
     return replace(built_in(WEATHER_PROMPT, stream=stream, tools=[WEATHER_TOOL], temperature=0), expect="call")
 
 
+def probe_payload(path: Path | None, stream: bool) -> Payload:
+    """The user's payload, or the built-in one. Either should give a call, unless it says otherwise."""
+    try:
+        payload = load_payload(path) if path else weather_payload(stream=stream)
+    except CannotTest as error:
+        error.source = str(path)
+        raise
+    return replace(payload, expect=payload.expect or "call")
+
+
 async def ask_with_room_to_think(session: Session, payload: Payload, folder: Path) -> Result:
     """A limit that iqprobe chose must not be the reason why a thinking model fails."""
     result = await session.ask(payload, folder)
     if not (payload.built_in and payload.request.get("max_tokens") == FIRST_LIMIT and _ran_out(result)):
+        return result
+    if not session.has_budget:
+        result.findings = [session.budget_spent().finding()]
         return result
     set_aside(folder)
     result = await session.ask(replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT}), folder)

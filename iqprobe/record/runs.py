@@ -34,7 +34,10 @@ class Run:
         return self.folder.as_posix()
 
     def next_folder(self) -> Path:
-        return self.folder / f"{next(self._numbers):03}"
+        return self.numbered(next(self._numbers))
+
+    def numbered(self, number: int) -> Path:
+        return self.folder / f"{number:03}"
 
     def note(self, **facts: Any) -> None:
         self.about |= facts
@@ -48,7 +51,7 @@ class RunStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def create(self, command: str, name: str | None = None) -> Run:
+    def create(self, command: str, name: str | None = None, **facts: Any) -> Run:
         if name is not None and (not name or name == LAST or _ILLEGAL_NAME.search(name)):
             raise BadInput(f"{name!r} can't name a run", "Use letters, digits, '-' and '_'.")
         with storing(self.folder):
@@ -58,7 +61,7 @@ class RunStore:
                     ignore.write_text("# Recordings hold private prompts.\n*\n")
             folder = self._claim(name or f"{time_prefix()}-{command}", exact=name is not None)
         run = Run(folder, {"format": FORMAT, "command": command, "time": timestamp()})
-        run.note(finished=False)
+        run.note(finished=False, **facts)
         return run
 
     def _claim(self, name: str, exact: bool) -> Path:
@@ -108,6 +111,10 @@ class RunStore:
 
 def read_about(folder: Path) -> dict[str, Any]:
     return check_format(read_json(folder / RUN_FILE), folder / RUN_FILE) if (folder / RUN_FILE).exists() else {}
+
+
+def is_bulk(path: Path) -> bool:
+    return path.is_dir() and "bulk" in read_about(path)
 
 
 def exchange_folders(run: Path) -> list[Path]:

@@ -1,0 +1,102 @@
+import itertools
+import random
+from pathlib import Path
+
+import pytest
+
+from iqprobe.probes.bulk.stats import Rate, Times, chance_of_gaps, chance_of_shift, holm
+from tests.support.bodies import BAD_CALL, GOOD_CALL, TEXT
+
+YES, NO = Rate(1, 1), Rate(0, 1)
+
+
+@pytest.mark.parametrize(
+    ("rate", "interval"),
+    [(Rate(81, 263), (0.2553, 0.3662)), (Rate(0, 20), (0, 0.1611)), (Rate(29, 29), (0.8830, 1)), (Rate(0, 0), (0, 1))],
+)
+def test_wilson_intervals(rate, interval):
+    assert rate.interval == pytest.approx(interval, abs=1e-4)
+
+
+def test_percentiles_are_by_nearest_rank_in_bounded_space():
+    times = Times()
+    for milliseconds in range(1, 100_001):
+        times.add(milliseconds / 1000)
+    assert (times.percentile(50), times.percentile(95)) == (50, 95) and len(times) < 3000
+
+
+def test_one_try_a_side_is_mcnemars_test_and_one_request_is_fishers():
+    agreeing = [(YES, YES), (NO, NO)] * 500
+    assert chance_of_shift([(NO, YES)] * 9 + [(YES, NO)] + agreeing) == pytest.approx(22 / 1024)
+    assert chance_of_shift([(Rate(1, 4), Rate(3, 4))]) == pytest.approx(34 / 70)
+    assert chance_of_shift(agreeing) == 1
+    assert chance_of_shift([(NO, YES)] * 5100 + [(YES, NO)] * 4900) == pytest.approx(0.0466, abs=2e-4)
+
+
+def test_holm():
+    assert holm({"a": 0.01, "b": 0.04, "c": 0.03}) == pytest.approx({"a": 0.03, "c": 0.06, "b": 0.06})
+
+
+@pytest.mark.parametrize("test", [chance_of_shift, chance_of_gaps])
+def test_false_alarms_are_rare_when_requests_differ_and_are_tried_unequally(test):
+    dice = random.Random(2)
+
+    def tries(share, number):
+        return Rate(sum(dice.random() < share for _ in range(number)), number)
+
+    requests = [(0.9, 5, 1), (0.1, 1, 5), (0.5, 3, 3)] * 8
+    alarms = sum(test([(tries(p, a), tries(p, b)) for p, a, b in requests]) < 0.05 for _ in range(400))
+    assert 0 < alarms <= 28
+
+
+@pytest.fixture
+def run(cli, fake, asked):
+    def make(name, answer, *words):
+        url = fake(lambda seen: answer(asked(seen))).url
+        cli("tool-probe", *words, "--base-url", url, "--name", name, "--model", name)
+
+    return make
+
+
+def test_runs_are_paired_by_request_whatever_their_order(cli, run, requests_file, save):
+    run("a", lambda n: GOOD_CALL if n <= 30 else TEXT, requests_file(40))
+    lines = Path(requests_file(42)).read_text().splitlines(keepends=True)
+    run(
+        "b",
+        lambda n: TEXT if n <= 3 or n > 32 else BAD_CALL if n <= 15 else GOOD_CALL,
+        save("b.jsonl", "".join(lines[::-1])),
+    )
+    done = cli("diff", "a", "b", "--json")
+    found = done.json
+    assert (done.status, found["paired"], found["unpaired"]) == (1, 40, {"a": 0, "b": 2})
+    assert (found["trigger_f1"], found["reference_f1"]) == (pytest.approx(54 / 59), None)
+    assert found["schema_accuracy"]["after"]["rate"] == 17 / 29
+    assert [change["path"] for change in found["changes"]] == ["failure_rate", "schema_accuracy", "codes.BAD_ARGUMENTS"]
+    assert "BAD_ARGUMENTS    0.0%   30.0%  higher, p = " in cli("diff", "a", "b").out
+
+
+def test_a_small_difference_is_within_chance(cli, run, requests_file):
+    run("a", lambda n: BAD_CALL if n == 1 else GOOD_CALL, requests_file(30))
+    run("b", lambda n: BAD_CALL if n > 26 else GOOD_CALL, "r.jsonl")
+    done = cli("diff", "a", "b")
+    assert done.status == 0 and done.out.startswith("SAME  no change beyond chance")
+
+
+def test_a_reference_with_repeats_is_scored_against_itself(cli, run, requests_file):
+    flips = itertools.cycle([GOOD_CALL, TEXT])
+    run("a", lambda n: GOOD_CALL if n <= 3 else next(flips), requests_file(5), "--repeat", 2)
+    run("b", lambda n: GOOD_CALL, "r.jsonl")
+    found = cli("diff", "a", "b", "--json").json
+    assert (found["reference_f1"], found["trigger_f1"]) == pytest.approx((3 / 4, 8 / 9))
+
+
+def test_calling_as_often_but_on_other_requests_is_a_difference(cli, run, requests_file):
+    run("a", lambda n: GOOD_CALL if n % 2 else TEXT, requests_file(20), "--repeat", 2)
+    run("b", lambda n: TEXT if n % 2 else GOOD_CALL, "r.jsonl")
+    assert [change["path"] for change in cli("diff", "a", "b", "--json").json["changes"]] == ["trigger_f1"]
+
+
+def test_runs_with_nothing_in_common_are_not_called_the_same(cli, fake, run, requests_file):
+    run("a", lambda n: GOOD_CALL, requests_file(2))
+    cli("tool-probe", "--repeat", 2, "--base-url", fake(GOOD_CALL).url, "--name", "b")
+    assert cli("diff", "a", "b").status == 2
