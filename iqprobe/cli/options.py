@@ -22,7 +22,8 @@ def _option(*names: str, metavar: str | None = None, help: str, panel: str) -> o
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Stream = Annotated[bool | None, Option("--stream/--no-stream", help="Ask for a streamed reply.", show_default=False)]
 ExpectOption = Annotated[
-    Literal["call", "text"] | None, Option("--expect", help="What the reply must be.", show_default=False)
+    Literal["call", "text"] | None,
+    Option("--expect", metavar="call|text", help="What the reply must be.", show_default=False),
 ]
 RunsFolder = Annotated[Path, _option("--runs", metavar="DIR", help="Keep runs here, not in runs/.", panel="Files")]
 FailuresFolder = Annotated[
