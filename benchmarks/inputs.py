@@ -1,0 +1,90 @@
+"""Generated requests and replies."""
+
+import json
+from typing import Any
+
+Json = dict[str, Any]
+_ENVELOPE = {"id": "chatcmpl-8f3a1c", "created": 1760000000, "model": "m", "system_fingerprint": "fp_1"}
+_USAGE = {"prompt_tokens": 120, "completion_tokens": 40, "total_tokens": 160}
+
+
+def encode(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode()
+
+
+def prose(length: int) -> str:
+    sentence = 'The ferry leaves at 9, "weather permitting".\n渡轮九点出发。 '
+    return (sentence * (length // len(sentence) + 1))[:length]
+
+
+def tool(name: str = "save_note") -> Json:
+    properties = {
+        "title": {"type": "string", "description": "A short title."},
+        "body": {"type": "string", "description": "The note's text."},
+        "priority": {"type": "integer", "minimum": 1, "maximum": 5, "description": "1 is the highest."},
+    }
+    parameters = {"type": "object", "properties": properties, "required": ["title", "body"]}
+    return {"type": "function", "function": {"name": name, "description": "Save a note.", "parameters": parameters}}
+
+
+def call(arguments: str, id: str = "call_a1") -> Json:
+    return {"id": id, "type": "function", "function": {"name": "save_note", "arguments": arguments}}
+
+
+def note(length: int = 40) -> str:
+    return json.dumps({"title": "Ferry", "body": prose(length), "priority": 2}, ensure_ascii=False)
+
+
+def request(*, tools: int = 1, messages: int = 1, prompt: str = "Note when the ferry leaves.") -> Json:
+    history: list[Json] = []
+    for turn in range(messages // 4):
+        history += [
+            {"role": "user", "content": prose(200)},
+            {"role": "assistant", "content": "", "tool_calls": [call(note(), f"call{turn:05}")]},
+            {"role": "tool", "tool_call_id": f"call{turn:05}", "content": "saved"},
+            {"role": "assistant", "content": prose(200)},
+        ]
+    offered = [tool(), *(tool(f"save_kind_{number}") for number in range(1, tools))]
+    return {"model": "m", "messages": [*history, {"role": "user", "content": prompt}], "tools": offered}
+
+
+def completion(arguments: str | None = None, **choice: Any) -> Json:
+    """A call with these arguments, or else a greeting."""
+    said = {"content": None, "tool_calls": [call(arguments)]} if arguments else {"content": "Hello there."}
+    finish = "tool_calls" if arguments else "stop"
+    choices = [{"index": 0, "message": {"role": "assistant", **said}, "finish_reason": finish, **choice}]
+    return _ENVELOPE | {"object": "chat.completion", "choices": choices, "usage": _USAGE}
+
+
+def stream_events(events: int) -> list[bytes]:
+    """Half prose and half one call's arguments, four characters an event."""
+
+    def chunk(delta: Json, finish: str | None = None, **more: Any) -> bytes:
+        choices = [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]
+        return b"data: %s\n\n" % encode(_ENVELOPE | {"object": "chat.completion.chunk", "choices": choices} | more)
+
+    arguments = note(max(events * 2 - 60, 1))
+    pieces = [arguments[start : start + 4] for start in range(0, len(arguments), 4)]
+    text = prose((events - len(pieces) - 3) * 4)
+    return [
+        chunk({"role": "assistant", "content": ""}),
+        *(chunk({"content": text[start : start + 4]}) for start in range(0, len(text), 4)),
+        chunk({"tool_calls": [call("") | {"index": 0}]}),
+        *(chunk({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}) for piece in pieces),
+        chunk({}, "tool_calls", usage=_USAGE) + b"data: [DONE]\n\n",
+    ]
+
+
+def with_logprobs(size: int, changed_every: int = 0) -> bytes:
+    """A reply of about `size` bytes in many small values, as one with log probabilities is."""
+
+    def token(number: int, rank: int) -> Json:
+        changed = changed_every and not rank and number % changed_every == 0
+        return {
+            "token": f"w{number}",
+            "logprob": -(number % 97 + rank + bool(changed)) / 8,
+            "bytes": [119, number % 256],
+        }
+
+    tokens = [token(n, 0) | {"top_logprobs": [token(n, 1), token(n, 2)]} for n in range(size // 198)]
+    return encode(completion(note(), logprobs={"content": tokens}))

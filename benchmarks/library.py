@@ -1,0 +1,102 @@
+"""The library's functions, each beside a peer in this process. Both sides start from the same bytes."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import iqprobe
+from benchmarks import inputs
+from benchmarks.measure import Figure, best_cpu, faster
+from iqprobe.dialects.shapes import write_call
+from iqprobe.dialects.table import DIALECTS
+
+_SGLANG_PARSERS = {family: row.sglang for row in DIALECTS.values() for family in row.families if row.sglang}
+
+
+def check(_: Path) -> Iterator[Figure]:
+    from openai._models import construct_type
+    from openai._streaming import SSEDecoder
+    from openai.lib.streaming.chat import ChatCompletionStreamState
+    from openai.types.chat import ChatCompletionChunk
+
+    body, request = b"".join(inputs.stream_events(10_000)), inputs.request() | {"stream": True}
+
+    def peer() -> Any:
+        state: Any = ChatCompletionStreamState()
+        for event in SSEDecoder().iter_bytes(iter([body])):
+            if event.data != "[DONE]":
+                state.handle_chunk(construct_type(type_=ChatCompletionChunk, value=event.json()))
+        return state.get_final_completion().choices[0].message
+
+    result = iqprobe.check(body, request)
+    assert result.ok and result.calls[0].args == json.loads(peer().tool_calls[0].function.arguments)
+    ours, theirs = best_cpu(lambda: iqprobe.check(body, request), peer, rounds=3)
+    yield faster("`check`, 10,000-event stream", ours, theirs, "openai's accumulator", 10)
+
+
+def diff(_: Path) -> Iterator[Figure]:
+    from deepdiff import DeepDiff
+
+    for every, changes in ((100, "1% of tokens"), (1, "every token")):
+        a, b = inputs.with_logprobs(10**6), inputs.with_logprobs(10**6, every)
+
+        def ours(a: bytes = a, b: bytes = b) -> int:
+            return len(iqprobe.diff(a, b, values=True).changes)
+
+        def peer(a: bytes = a, b: bytes = b) -> int:
+            return len(DeepDiff(json.loads(a), json.loads(b))["values_changed"])
+
+        assert ours() == peer()
+        yield faster(f"`diff --values`, 1 MB, {changes} changed", *best_cpu(ours, peer, rounds=3), "DeepDiff", 50)
+
+
+def parse_text(_: Path, cases_file: Path | None = None) -> Iterator[Figure]:
+    logging.disable()
+    warnings.simplefilter("ignore")
+    from llm_router_utils.sglang.srt.entrypoints.openai.protocol import Tool
+    from llm_router_utils.sglang.srt.function_call.function_call_parser import FunctionCallParser
+
+    cases = [json.loads(line) for line in cases_file.read_bytes().splitlines() if line] if cases_file else _written()
+    cases = [case for case in cases if case["family"] in _SGLANG_PARSERS and case.get("kind") in (None, "well-formed")]
+    told = [([Tool(**tool) for tool in _tools_of(case)], _SGLANG_PARSERS[case["family"]]) for case in cases]
+    built = [FunctionCallParser(*settings) for settings in told]
+
+    def ours() -> list[Any]:
+        results = (iqprobe.parse_text(case["text"], case.get("tools")) for case in cases)
+        return [[{"name": call.name, "args": call.args} for call in result.calls] for result in results]
+
+    def read(parser: Any, text: str) -> Any:
+        with suppress(Exception):  # a case that it fails on counts as not read
+            return [{"name": c.name, "args": json.loads(c.parameters)} for c in parser.parse_non_stream(text)[1]]
+
+    def peer() -> list[Any]:
+        return [read(FunctionCallParser(*settings), case["text"]) for settings, case in zip(told, cases, strict=True)]
+
+    def peer_built() -> list[Any]:
+        return [read(parser, case["text"]) for parser, case in zip(built, cases, strict=True)]
+
+    right = [sum(got == case["calls"] for got, case in zip(side(), cases, strict=True)) for side in (ours, peer)]
+    mine, theirs, theirs_built = (seconds / len(cases) for seconds in best_cpu(ours, peer, peer_built, rounds=15))
+    work = f"`parse_text`, a case of {len(cases)} ({right[0]} read right)"
+    yield faster(work, mine, theirs, f"SGLang ({right[1]} right)", 2)
+    yield faster("the same, its parsers built beforehand", mine, theirs_built, "SGLang", None)
+
+
+def _tools_of(case: inputs.Json) -> list[inputs.Json]:
+    """SGLang reads no call to a tool that it was not given."""
+    bare = [{"type": "function", "function": {"name": call["name"], "parameters": {}}} for call in case["calls"]]
+    return case.get("tools") or bare
+
+
+def _written() -> list[inputs.Json]:
+    calls = [{"name": "save_note", "args": json.loads(inputs.note(length))} for length in (10, 40, 120, 600)]
+    return [
+        {"family": row.families[0], "text": write_call(row, **call), "calls": [call], "tools": [inputs.tool()]}
+        for row in DIALECTS.values()
+        for call in calls
+        if row.sglang and row.families
+    ]

@@ -1,0 +1,65 @@
+"""An endpoint that costs next to nothing: prepared bytes over bare sockets, in a process of its own."""
+
+import asyncio
+import multiprocessing
+import re
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+_LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
+_OK = b"HTTP/1.1 200 OK\r\ncontent-type: %s\r\n%s\r\n\r\n"
+
+
+def whole(body: bytes) -> list[bytes]:
+    return [_OK % (b"application/json", b"content-length: %d" % len(body)) + body]
+
+
+def chunked(events: Sequence[bytes]) -> list[bytes]:
+    """One HTTP chunk for each event, as servers send them."""
+    pieces = [b"%x\r\n%s\r\n" % (len(event), event) for event in events]
+    return [_OK % (b"text/event-stream", b"transfer-encoding: chunked"), *pieces[:-1], pieces[-1] + b"0\r\n\r\n"]
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, pieces: Sequence[bytes], gap: float) -> None:
+        self._pieces, self._gap, self._received = pieces, gap, bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._transport = transport
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        if (head := self._received.find(b"\r\n\r\n")) >= 0:
+            length = _LENGTH.search(self._received, 0, head)
+            if len(self._received) >= head + 4 + (int(length[1]) if length else 0):
+                self._received.clear()
+                asyncio.get_running_loop().call_later(self._gap, self._write, 0)
+
+    def _write(self, position: int) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(self._pieces[position])
+            if position + 1 < len(self._pieces):
+                asyncio.get_running_loop().call_later(self._gap, self._write, position + 1)
+
+
+def _serve(listener: socket.socket, pieces: Sequence[bytes], gap: float) -> None:
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(loop.create_server(lambda: _Connection(pieces, gap), sock=listener, backlog=1024))
+    loop.run_forever()
+
+
+@contextmanager
+def serving(pieces: Sequence[bytes], gap: float = 0) -> Iterator[str]:
+    """Yield the base URL of a server that answers any request with these pieces, waiting `gap` before each."""
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+        arguments = (listener, pieces if gap else [b"".join(pieces)], gap)
+        process = multiprocessing.get_context("spawn").Process(target=_serve, args=arguments, daemon=True)
+        process.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        finally:
+            process.terminate()
+            process.join()
