@@ -1,5 +1,6 @@
 """Findings in a line or two each, for commands that may have many."""
 
+from iqprobe.core.catalog import CATALOG
 from iqprobe.core.finding import Finding, exit_status
 from iqprobe.report.results import BADGES
 from iqprobe.report.screen import Screen, count
@@ -17,7 +18,7 @@ def show_verdict(screen: Screen, source: str, findings: list[Finding], about: st
 
 def show_briefly(screen: Screen, findings: list[Finding]) -> None:
     """In the order given. A fix is shown once, and only for an error or for the user's own input."""
-    fixes = set()
+    fixes = {CATALOG["BAD_INPUT"].fix}  # which says nothing
     for finding in findings:
         screen.line((f"{finding.code}:", "bold red" if finding.is_error else "bold yellow"), f" {finding.message}")
         if (finding.is_error or finding.request_at) and finding.fix not in fixes:

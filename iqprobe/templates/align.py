@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from iqprobe.templates.layout import measure_layout
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.markers import difference
+from iqprobe.templates.markers import difference, ends_in_open_thought
 from iqprobe.templates.pieces import Anchor, Gap, Prompt, anchors
 from iqprobe.templates.render import Renderer
 from iqprobe.templates.scene import Scene
@@ -59,14 +59,18 @@ def _compare(yours: Prompt, theirs: Prompt, wanted: list[Anchor], ends: tuple[st
     if yours.section_text != theirs.section_text or _place(yours, shared) != _place(theirs, shared):
         yield from ((change, None) for change in _tools(yours, theirs, shared))
     previous: Anchor | None = None
+    examples: dict[str, Difference] = {}  # one change stands for all that are the same but for their text
     for anchor in (*wanted, None):
         if anchor and (anchor in yours.spans) != (anchor in theirs.spans):
-            yield _one_sided(anchor, yours, theirs), anchor.message
+            if not _is_in_think_tags(anchor, yours if anchor in yours.spans else theirs):
+                change = _one_sided(anchor, yours, theirs)
+                yield examples.setdefault(change.advice, change), anchor.message
         elif anchor is None or anchor in yours.spans:
             gaps = (_gap(prompt, previous, anchor, ends) for prompt in (yours, theirs))
             yield from _markers(next(gaps), next(gaps), previous, anchor)
             if anchor:
-                yield from _own_text(anchor, yours, theirs)
+                for change in _own_text(anchor, yours, theirs):
+                    yield examples.setdefault(change.advice, change), anchor.message
             previous = anchor
 
 
@@ -97,6 +101,12 @@ def _tools(yours: Prompt, theirs: Prompt, shared: list[Anchor]) -> Iterator[Diff
         yield _closely("tools", "Change the text of the tools section", mine, wanted)
 
 
+def _is_in_think_tags(anchor: Anchor, prompt: Prompt) -> bool:
+    """Then the change to those tags shows it."""
+    start = prompt.spans[anchor][0]
+    return anchor.kind == "reasoning" and ends_in_open_thought(prompt.text[max(start - 80, 0) : start])
+
+
 def _one_sided(anchor: Anchor, yours: Prompt, theirs: Prompt) -> Difference:
     what = {"call": "the call", "reasoning": "the reasoning"}.get(anchor.kind, f"the {anchor.role} text")
     part = {"call": "call syntax", "reasoning": "think tags"}.get(anchor.kind, "text")
@@ -105,12 +115,12 @@ def _one_sided(anchor: Anchor, yours: Prompt, theirs: Prompt) -> Difference:
     return Difference(part, f"Leave out {what}, as the template does", yours.text[slice(*yours.spans[anchor])], "")
 
 
-def _own_text(anchor: Anchor, yours: Prompt, theirs: Prompt) -> Iterator[Placed]:
+def _own_text(anchor: Anchor, yours: Prompt, theirs: Prompt) -> Iterator[Difference]:
     mine, wanted = (prompt.text[slice(*prompt.spans[anchor])] for prompt in (yours, theirs))
     if mine != wanted and anchor.kind == "call":
-        yield _change("call syntax", "Write the call in the template's syntax", mine, wanted), anchor.message
+        yield _change("call syntax", "Write the call in the template's syntax", mine, wanted)
     elif mine != wanted:
-        yield _closely("text", "Escape the text as the template does", mine, wanted), anchor.message
+        yield _closely("text", "Escape the text as the template does", mine, wanted)
 
 
 def _markers(mine: Gap, wanted: Gap, previous: Anchor | None, following: Anchor | None) -> Iterator[Placed]:

@@ -21,7 +21,14 @@ from iqprobe.templates.source import ChatTemplate
 # Within a level, the worst first: what stops every request, then every tool loop, then only some.
 _HARM = (
     *("TEMPLATE_ERROR", "PROMPT_IGNORED", "GENERATION_PROMPT_MISSING", "TOOLS_IGNORED", "TOOL_RESULT_DROPPED"),
-    *("TOOL_CALL_DROPPED", "TEMPLATE_CORRUPTS", "FIELD_NOT_RENDERED", "PARAMETER_UNSAFE", "CALL_UNREADABLE"),
+    *(
+        "TOOL_CALL_DROPPED",
+        "TEMPLATE_CORRUPTS",
+        "DIALECT_MISMATCH",
+        "FIELD_NOT_RENDERED",
+        "PARAMETER_UNSAFE",
+        "CALL_UNREADABLE",
+    ),
     *("SCHEMA_PART_LOST", "TEMPLATE_REFUSES", "ROLE_DROPPED", "TEMPLATE_DOUBLE_ENCODES", "PARALLEL_CALL_DROPPED"),
     *("STRING_ARGUMENTS_BREAK", "NULL_CONTENT_BREAKS"),
 )

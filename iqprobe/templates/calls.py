@@ -22,6 +22,7 @@ class CallStyle(NamedTuple):
     null: str | None  # None if a null argument is left out
     name_from_id: bool  # the tool's name reaches the prompt only inside the call's id
     double_encoded: bool
+    python_in_json: bool
 
 
 def measure_calls(scene: Scene) -> CallStyle:
@@ -44,6 +45,7 @@ def measure_calls(scene: Scene) -> CallStyle:
         null=spelling(None, "null|none"),
         name_from_id=NAMES[0] not in history and IDS[0] in history,
         double_encoded=bool(QUOTED_KEY.search(history)),
+        python_in_json=f'"{NAMES[0]}"' in history and f"{{'{KEYS[0]}':" in history,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from iqprobe.templates.layout import Layout
-from iqprobe.templates.markers import difference
+from iqprobe.templates.markers import MARKER, difference
 from iqprobe.templates.render import TooDeep
 from iqprobe.templates.scene import (
     ANSWER,
@@ -29,6 +29,7 @@ _FORMS = {
     "XML tags": r"""<[^<>]{{0,40}}name>\s*{name}\s*<|<[^<>]{{0,40}}[="']{name}["']?[^<>]{{0,40}}>""",
     "key:value text": r"{name}\s*\{{",
 }
+_CALL_MARKER = re.compile(r"(?:tool|function)[_▁]?calls?\W*$", re.I)
 _WORD, _OTHER_WORD = "zqred", "zqblue"
 _PROSE_RULE = re.compile(r"(?=.*\bcall)(?=.*\b(before|after)\b).*\b(text|prose|language|explanation|reasoning)\b", re.I)
 
@@ -70,6 +71,7 @@ class Declarations(NamedTuple):
     raises_on: list[str]
     extra_tags: list[str]  # keywords that are written as a tag of their own name
     prose_rule: str | None  # what the model is told about prose around a call, in the template's words
+    call_markers: list[str]  # those that its instructions speak of
 
 
 def declaration_form(text: str, name: str) -> tuple[str, int] | None:
@@ -98,7 +100,9 @@ def measure_declarations(scene: Scene, layout: Layout) -> Declarations:
     section = difference(scene.text(scene.opening, None), prompt)[2]
     rule = next((line.strip(" -*") for line in section.splitlines() if _PROSE_RULE.match(line[:400])), None)
     form = declaration_form(prompt, NAMES[0])
-    return Declarations(_place(scene, layout), form[0] if form else "plain text", lost, raises_on, extra_tags, rule)
+    markers = list(dict.fromkeys(marker for marker in MARKER.findall(section) if _CALL_MARKER.search(marker)))
+    named = form[0] if form else "plain text"
+    return Declarations(_place(scene, layout), named, lost, raises_on, extra_tags, rule, markers)
 
 
 def _declared(scene: Scene, declared: dict[str, Any]) -> str | None:

@@ -47,7 +47,8 @@ def _as_objects(text: str) -> Iterator[Reading]:
             fields |= {"arguments_key": arguments_key} if name_key else {}
             text = text.replace(written, _BODY)
     if fields:
-        yield _joined(fields, text)
+        # A name that stands before the marker is only an address, since the object has it too.
+        yield _joined(fields, re.sub(rf"(?:^|<[^<>]+>)(?:{'|'.join(NAMES)})(?=<)", "", text))
 
 
 def _as_python(text: str) -> Iterator[Reading]:
@@ -79,7 +80,7 @@ def _as_tags(text: str) -> Iterator[Reading]:
     if not found:
         return
     lead, joint, seam, rest = found.groups()
-    shared = common_end(lead.rpartition(NAMES[0])[2], seam)
+    shared = _repeated_opener(lead.rpartition(NAMES[0])[2], seam)
     # What the name's tag and a value's tag end in alike is no part of the next argument.
     for opener in dict.fromkeys([re.sub(r"^[^<\[]*?[>\]]\s*(?=\S)", "", shared).lstrip(), shared.lstrip()]):
         closer = seam.removesuffix(opener)
@@ -94,6 +95,13 @@ def _as_tags(text: str) -> Iterator[Reading]:
             yield {"shape": "tags", "argument": form}, re.sub(body, _BODY, text, flags=re.DOTALL)
 
 
+def _repeated_opener(first: str, seam: str) -> str:
+    """What stands before the first item and again before the next. A marker right after a word ends that word's tag."""
+    shared = common_end(first, seam)
+    marker = MARKER.match(shared)
+    return shared[marker.end() :] if marker and seam.removesuffix(shared)[-1:].isalnum() else shared
+
+
 def _with_placeholders(skeleton: str) -> str:
     skeleton = re.sub("|".join(IDS), "{id}", re.sub("|".join(NAMES), _NAME, skeleton))
     return re.sub(r"(?<![^\W_])[012](?![^\W_])", "{index}", skeleton)
@@ -104,7 +112,7 @@ def _frame(skeleton: str) -> Fields:
     head, *seams, tail = skeleton.split(_BODY)
     opener, closer = head, _closers(tail, head)
     if seams:
-        opener = common_end(head, seams[0]).lstrip()
+        opener = _repeated_opener(head, seams[0]).lstrip()
         closer = common_start(tail, seams[0].removesuffix(opener)).rstrip()
     wrapper, rest = head.removesuffix(opener), tail.removeprefix(closer)
     fields: Fields = {"call": opener + _BODY + closer}

@@ -9,8 +9,9 @@ from iqprobe.templates.calls import damage_to_calls, damage_to_results
 from iqprobe.templates.declarations import ESSENTIAL
 from iqprobe.templates.facts import role_fate
 from iqprobe.templates.layout import missing_generation_prompt
+from iqprobe.templates.markers import MARKER, after, is_closing
 from iqprobe.templates.render import RenderError
-from iqprobe.templates.scene import CALLS, DESCRIPTION, VALUES, Scene
+from iqprobe.templates.scene import CALLS, DESCRIPTION, QUESTION, VALUES, Scene
 
 _OTHER_RESULT_ROLES = ("ipython", "function", "observation", "tool_response")
 _STRING_ARGUMENTS = {
@@ -33,13 +34,16 @@ def find_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
         yield Finding("ROLE_DROPPED", "a developer message never reaches the prompt", fix=fix)
     if seen.facts.system_role == "raises" and len(scene.opening) == 1:
         yield Finding("TEMPLATE_REFUSES", "a system message raises an error")
-    if lacks_tool_support(scene, seen):
+    if scene.content_parts:
+        fix = "vLLM converts it. If you render prompts yourself, send lists of parts."
+        yield Finding("TEMPLATE_REFUSES", "content is read only as a list of parts, never as a string", fix=fix)
+    if _lacks_tool_support(scene, seen):
         yield _no_tool_support(scene)
     else:
         yield from _tool_faults(scene, seen)
 
 
-def lacks_tool_support(scene: Scene, seen: Behaviour) -> bool:
+def _lacks_tool_support(scene: Scene, seen: Behaviour) -> bool:
     """It neither declares tools nor writes calls, and not because it crashes in the attempt."""
     if seen.facts.tools_rendered or seen.facts.tool_calls_rendered:
         return False
@@ -93,6 +97,19 @@ def _schema_faults(seen: Behaviour) -> Iterator[Finding]:
         yield Finding("SCHEMA_PART_LOST", f"the model never sees a parameter's {', '.join(lost)}")
 
 
+def _syntax_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
+    if seen.calls and seen.calls.python_in_json:
+        yield Finding("CALL_UNREADABLE", "arguments are written as a Python dict inside JSON, for lack of tojson")
+    asked = seen.declarations.call_markers if seen.declarations else []
+    history = after(scene.text(scene.loop()), QUESTION)
+    # A closing marker shows that the instructions give an example, and don't merely name a tag.
+    if not seen.calls or not any(map(is_closing, asked)) or any(marker in history for marker in asked):
+        return
+    if not any(marker in scene.text(scene.opening) for marker in MARKER.findall(seen.calls.example)):
+        message = f"the model is told to write {asked[0]}, but past calls are written as {seen.calls.example}"
+        yield Finding("DIALECT_MISMATCH", message)
+
+
 def _unreadable(scene: Scene) -> Finding:
     """Only in a syntax whose rules are known is this surely the template's fault."""
     written = scene.without_end_of_turn(scene.calls_written([("find", {"text": "a b", "limit": 3})]))
@@ -106,10 +123,15 @@ def _call_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
     if seen.calls and seen.calls.double_encoded:
         yield Finding("TEMPLATE_DOUBLE_ENCODES", f"arguments are written as a quoted string: {seen.calls.example}")
         return
+    typed = scene.loop([(CALLS[0][0], {"count": 3, "quiet": True, "tags": ["a"], "box": {"side": 1.5}})])
+    if error := _error_of(scene, scene.show(typed)):
+        yield error.finding("given arguments that are not all strings")
+        return
     damage = damage_to_calls(scene)
     yield from (Finding("TEMPLATE_CORRUPTS", what) for what in damage)
     if seen.dialect is None and not damage:
         yield _unreadable(scene)
+    yield from _syntax_faults(scene, seen)
     if not facts.parallel_calls_rendered and scene.show(scene.loop(CALLS)) is None:
         fix = 'Send "parallel_tool_calls": false.'
         yield Finding("TEMPLATE_REFUSES", "two calls in one turn raise an error", fix=fix)

@@ -58,7 +58,7 @@ class _Proof:
     def __init__(self, scene: Scene) -> None:
         calls: list[PastCall] = [(NAMES[0], _PROOF_ARGUMENTS), (NAMES[1], {"size": 8})]
         self.tools = tools_by_name(_PROOF_TOOLS)
-        self.text = _written(scene, calls, _PROOF_TOOLS)
+        self.text = _written(scene, calls)
         self._plain = after(scene.finished(scene.answered()), QUESTION)
         self.calls = [call for call in calls if call[0] in self.text]
 
@@ -87,6 +87,8 @@ def learn_dialect(scene: Scene, *, always_derive: bool = False) -> Learned | Non
     known = proof.reading()
     exact = known is not None and proof.is_exact(known)
     derived = _derive(scene, proof) if always_derive or not exact else None
+    if known and derived and _markers(derived) == _markers(known.calls[0].row):
+        exact = True
     if known and (exact or not derived):
         row = known.calls[0].row
         # A row that merely copes says nothing of which parser a server needs.
@@ -111,15 +113,19 @@ def _canonical(calls: list[PastCall]) -> list[tuple[str, list[tuple[str, str]]]]
     return [(name, sorted((key, dump_json(value)) for key, value in args.items())) for name, args in calls]
 
 
+def _markers(row: Dialect) -> list[str]:
+    return MARKER.findall(row.section.replace("{calls}", row.call) or row.call) or [row.call]
+
+
 def _syntax_only(row: Dialect) -> dict[str, Any]:
     about = ("name", "families", "vllm", "sglang", "always_thinks")
     return {key: value for key, value in row._asdict().items() if not key.startswith(about) or key == "name_key"}
 
 
-def _written(scene: Scene, calls: list[PastCall], tools: Any = ...) -> str:
+def _written(scene: Scene, calls: list[PastCall]) -> str:
     """Both calls, or the first alone where the template takes only one; without any empty thought before them."""
     for count in (2, 1):
-        text = scene.calls_written(calls[:count], tools)
+        text = scene.calls_written(calls[:count])
         if NAMES[0] not in text:  # the name may travel in the id
             text = _with_names_for_ids(text)
         if all(name in text for name, _ in calls[:count]):

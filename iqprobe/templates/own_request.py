@@ -17,7 +17,7 @@ from iqprobe.templates.behaviour import Behaviour
 from iqprobe.templates.render import REASONING_KEYS, Renderer, RenderError, chat_messages, with_parsed_arguments
 
 _MARK = re.compile(r"Zqmark(\d+)q")
-_SHOWN_PATHS = 3
+_SHOWN_PATHS = 2
 # Where other protocols, and OpenAI's older form, put what a template takes from `messages` and `tools`.
 _MISPLACED = {"functions": "tools", "system": "a system message", "instructions": "a system message"}
 _STRUCTURE = ("type", "properties", "description", "title", "$schema")

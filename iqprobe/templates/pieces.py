@@ -35,12 +35,16 @@ class Anchor(NamedTuple):
     text: str  # of a call, its tool's name
     number: int = 0
 
+    @property
+    def rank(self) -> int:
+        """Those that every prompt has come first."""
+        return 0 if self.role == "user" else 1 if self.kind == "call" else 3 if self.role == "assistant" else 2
+
 
 class Gap(NamedTuple):
     """What a template wrote between two of a request's texts."""
 
     end: str
-    tools: str
     opening: str
     thought: str
 
@@ -51,11 +55,9 @@ class Prompt:
         self.tools = {tool.name: tool for tool in read_tools(request.get("tools")) if tool.name}
         self.section = self._find_section()
         self.spans: dict[Anchor, Span] = {}
-        position = 0
-        for anchor in anchors(request):
-            find = self._find_call if anchor.kind == "call" else self._find_text
-            if span := find(anchor.text, position):
-                self.spans[anchor], position = span, span[1]
+        wanted = list(anchors(request))
+        for rank in range(4):
+            self._find_all(wanted, rank)
         if self.section:
             self.section = self._widen(*self.section)
 
@@ -70,14 +72,27 @@ class Prompt:
 
     def gap(self, start: int, stop: int, ends: tuple[str, ...]) -> Gap:
         """`ends` are the template's own ends of turn, which need not look like any."""
-        text, tools = self.text[start:stop], ""
+        text = self.text[start:stop]
         if self.section and start <= self.section[0] and self.section[1] <= stop:
-            text, tools = self.text[start : self.section[0]] + self.text[self.section[1] : stop], self.section_text
+            before, following = self.text[start : self.section[0]], self.text[self.section[1] : stop]
+            text = before + ("(the tools)" if before and following else "") + following
         end = _leading_end(text, ends) if start else ""
         rest = text[len(end) :]
         thought = THOUGHT_MARKER.search(rest)
         cut = thought.start() if thought else len(rest)
-        return Gap(end, tools, rest[:cut], rest[cut:])
+        return Gap(end, rest[:cut], rest[cut:])
+
+    def _find_all(self, wanted: list[Anchor], rank: int) -> None:
+        """Each is looked for between those already found, so that a missing one is not taken for a later repeat."""
+        stops = [len(self.text)]
+        for anchor in reversed(wanted):
+            stops.append(self.spans[anchor][0] if anchor in self.spans else stops[-1])
+        position = 0
+        for anchor, stop in zip(wanted, reversed(stops), strict=False):
+            find = self._find_call if anchor.kind == "call" else self._find_text
+            if anchor.rank == rank and (span := find(anchor.text, position, stop)):
+                self.spans[anchor] = span[0], min(span[1], stop)
+            position = self.spans[anchor][1] if anchor in self.spans else position
 
     def _find_section(self) -> Span | None:
         """From the first tool's declaration to the last one's."""
@@ -102,19 +117,19 @@ class Prompt:
         closer = _TURN_MARKER.search(self.text, end, high)
         return low, closer.start() if closer else high
 
-    def _occurrences(self, needle: str, position: int) -> Iterator[int]:
+    def _occurrences(self, needle: str, position: int, stop: int) -> Iterator[int]:
         for _ in range(_TRIES):
-            if (position := self.text.find(needle, position)) < 0:
+            if (position := self.text.find(needle, position, stop)) < 0:
                 return
             if not (self.section and self.section[0] <= position < self.section[1]):
                 yield position
             position += 1
 
-    def _find_text(self, wanted: str, position: int) -> Span | None:
+    def _find_text(self, wanted: str, position: int, stop: int) -> Span | None:
         """A short text may occur inside a marker or a sentence, so one that stands apart is preferred."""
         for spelling in _spellings(wanted):
             fallback = None
-            for start in self._occurrences(spelling, position):
+            for start in self._occurrences(spelling, position, stop):
                 span = start, start + len(spelling)
                 before, following = self.text[max(start - 2, 0) : start].rstrip(" "), self.text[span[1] : span[1] + 2]
                 if len(wanted) > 40 or (before[-1:] in '>]:\n"' and following.lstrip(" ")[:1] in '<[\n"'):
@@ -124,10 +139,10 @@ class Prompt:
                 return fallback
         return None
 
-    def _find_call(self, name: str, position: int) -> Span | None:
+    def _find_call(self, name: str, position: int, stop: int) -> Span | None:
         """The whole call where its syntax is known; else the line that has its name."""
         fallback = None
-        for start in self._occurrences(name, position):
+        for start in self._occurrences(name, position, stop):
             if self.section and position <= self.section[0] and self.section[0] - 200 < start < self.section[0]:
                 continue  # the name in its own declaration
             if span := self._call_around(name, start, position):

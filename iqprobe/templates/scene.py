@@ -35,6 +35,11 @@ def said(role: str, content: Any, thought: str | None = None) -> Message:
     return {"role": role, "content": content, **(dict.fromkeys(REASONING_KEYS, thought) if thought else {})}
 
 
+def _with_parts(message: Message) -> Message:
+    text = message["content"]
+    return message | {"content": [{"type": "text", "text": text}]} if isinstance(text, str) else message
+
+
 class Scene:
     """Renders those conversations in a form that the template accepts, if there is one."""
 
@@ -44,6 +49,11 @@ class Scene:
         self.tools: Any = TOOLS
         self.opening = [said("system", SYSTEM), said("user", QUESTION)]
         self.string_arguments = False
+        self.content_parts = False
+        self._shown: dict[str, str | RenderError] = {}
+        if QUESTION not in self.text(self.opening[1:], None) + self.text(self.opening[1:]):
+            self.content_parts = True
+            self.content_parts = QUESTION in self.text(self.opening[1:], None)
         if self.show(self.opening) is None and self.show(self.opening[1:]) is not None:
             self.opening = self.opening[1:]
         if VALUES[0] not in (self.show(self.loop()) or ""):
@@ -52,13 +62,16 @@ class Scene:
 
     def show(self, messages: list[Message], tools: Any = ..., /, **variables: Any) -> str | None:
         """None if the template raises."""
-        try:
-            prompt = self.renderer.render(messages, self.tools if tools is ... else tools, variables)
-        except RenderError as error:
-            self.error = error
-            return None
-        self.error = None
-        return prompt
+        messages = [_with_parts(message) for message in messages] if self.content_parts else messages
+        key = repr((messages, tools, variables))
+        if key not in self._shown:
+            try:
+                self._shown[key] = self.renderer.render(messages, self.tools if tools is ... else tools, variables)
+            except RenderError as error:
+                self._shown[key] = error
+        shown = self._shown[key]
+        self.error = None if isinstance(shown, str) else shown
+        return shown if isinstance(shown, str) else None
 
     def text(self, messages: list[Message], tools: Any = ..., /, **variables: Any) -> str:
         return self.show(messages, tools, **variables) or ""
@@ -99,6 +112,8 @@ class Scene:
         turn = after(self.finished(self.loop(calls)[: -len(calls)], tools), QUESTION)
         if calls[0][0] not in turn and IDS[0] not in turn:  # some write a call only once its result is there
             turn = after(self.finished(self.loop(calls), tools), QUESTION).partition(RESULTS[0])[0]
+            if (end := self.end_of_turn().strip()) and end in after(turn, calls[0][0]):
+                turn = turn[: turn.rindex(end)]
         opened = common_start(turn, after(self.text(self.opening, tools), QUESTION))
         header = common_start(turn, between(self.finished(self.answered(), tools), QUESTION, ANSWER))
         is_whole = header[-1:].isspace() or header.endswith((">", "]", ":"))
