@@ -42,7 +42,7 @@ def write_retry(result: Result) -> str:
         if fragment and fragment not in quoted:
             quoted.add(fragment)
             lines += ["", "You wrote:", clip(fragment, _LONGEST_QUOTE)]
-        lines.append(f"Problem: {_reason(cause, fragment)}")
+        lines.append(f"Problem: {_reason(cause)}")
         requests.append(_request(cause.code, in_text=bool(syntax)))
     lines.append("")
     if any(finding.code in _NAME_CODES for finding in result.findings) and (names := _tool_names(result)):
@@ -60,12 +60,9 @@ def _request(code: str, in_text: bool) -> str:
     return "Make the call again with corrected arguments" if in_text else _CORRECT
 
 
-def _reason(finding: Finding, fragment: str) -> str:
+def _reason(finding: Finding) -> str:
     if finding.code == "BAD_ARGUMENTS" and " raw=" in finding.message:
         return "the arguments are not valid JSON"
-    # These end with the fragment, which has been quoted already.
-    if fragment and finding.code in ("CALL_MALFORMED", "CALL_TRUNCATED"):
-        return finding.message.partition(f": {clip(fragment, 120)!r}")[0]
     return finding.message
 
 

@@ -114,15 +114,15 @@ def _broken_calls(case: Case, reading: Reading, at: FieldPath | None) -> Iterato
     for broken in reading.broken_calls:
         case.attempted_call = True
         if not (broken.cut and case.reply.broke_off):  # there, the broken stream is the fault
-            yield _broken_call(case, reading.text, broken, at)
+            yield _broken_call(case, broken, at)
 
 
-def _broken_call(case: Case, text: str, broken: Broken, at: FieldPath | None) -> Finding:
+def _broken_call(case: Case, broken: Broken, at: FieldPath | None) -> Finding:
     call = f"a call in {broken.row.name} syntax" if broken.row else "a call"
-    fragment, within = clip(text[broken.start : broken.end].strip(), 120), (broken.start, broken.end)
+    within = broken.start, broken.end
     if not broken.cut:
-        return Finding("CALL_MALFORMED", f"{call} can't be read, as {broken.reason}: {fragment!r}", at, within=within)
-    finding = Finding("CALL_TRUNCATED", f"the text ends inside {call}: {fragment!r}", at, within=within)
+        return Finding("CALL_MALFORMED", f"{call} can't be read: {broken.reason}", at, within=within)
+    finding = Finding("CALL_TRUNCATED", f"the text ends inside {call}", at, within=within)
     if case.reply.stop == "length":
         finding.layer, finding.fix = "client", "Raise the request's token limit."
     return finding

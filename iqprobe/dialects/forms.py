@@ -46,6 +46,11 @@ def fixed_start(form: str) -> str:
     return "".join(parts[:stop])
 
 
+def first_tag(form: str) -> str:
+    """The form's fixed start, up to where a second tag begins."""
+    return compiled(r"(?<=[>`])\s*(?=[<\]])").split(fixed_start(form))[0].strip()
+
+
 def to_pattern(form: str, *, capture: bool = True) -> str:
     parts, pattern = tokens(form), ""
     for part, following in zip(parts, [*parts[1:], ""], strict=False):
@@ -63,7 +68,8 @@ def _pattern(token: str, following: str) -> str:
         if following.startswith('"'):
             return r'(?P<name>[^"\n]{1,200}+)'
         space = r"\r\n" if following.startswith(("<", ">")) else r"\s"
-        return rf"\s*+(?P<name>[\w$@][^{space}{_NOT_IN_NAME}]{{0,200}})\s*+"
+        stop = "" if re.match(r"[\w.:\-/]", following) else re.escape(following[:1])
+        return rf"\s*+(?P<name>[\w$@][^{space}{_NOT_IN_NAME}{stop}]{{0,200}})\s*+"
     if token == "{key}":
         if not following.startswith("<"):
             return rf"(?P<key>[^\n{re.escape(following[:1] or ' ')}]{{1,200}}+)"

@@ -42,7 +42,7 @@ TOKENS = (
 )
 TOKEN_STARTS = ("<|", "<｜")
 ANY_TOKEN = r"<[|｜][^\s<>|｜]{1,60}[|｜]>"
-# This one is HTML too, so it counts only at the very end.
-FINAL_TOKENS = ("</s>",)
+# These pass for HTML or XML too, so they count only at the very end.
+FINAL_TOKENS = ("</s>", "</assistant>", "<sep>")
 # In a tool's name, any tag is a leak.
 TOKEN_IN_NAME = r"\]<\]|<[^\s<>]{1,60}>|<[|｜]|\[/?[A-Z_]{3,30}\]"

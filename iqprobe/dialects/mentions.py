@@ -54,6 +54,7 @@ def failed_call(source: Source, marker: Marker, start: int, opens_reply: bool) -
         trails_off
         or ((opens_reply or text[after : after + 1] in ascii_letters) and not ends_as_sentence)
         or compiled(_BODY_BEGINS).match(text, min(end for end, _ in begun))
+        or _holds_an_attempt(source, after)
         or _stands_alone(source, syntax, start, after)
     ):
         return None
@@ -62,6 +63,12 @@ def failed_call(source: Source, marker: Marker, start: int, opens_reply: bool) -
     if len({other.row.families for end, other in begun if end == after}) > 1:
         broken.row = None
     return broken
+
+
+def _holds_an_attempt(source: Source, after: int) -> bool:
+    """A tool's name follows the marker at once, or a word and the start of arguments do."""
+    word = compiled(r"\n?([\w.\-]{1,200}+)([({]?)").match(source.text, after)
+    return word is not None and (source.offers(word[1]) or bool(word[2]))
 
 
 def _stands_alone(source: Source, syntax: Syntax, start: int, after: int) -> bool:

@@ -33,10 +33,14 @@ class Reading(Source):
         return next((attempt.row for attempt in attempts if attempt.row), None)
 
     def collect(self) -> None:
+        in_doubt = self.served
         for piece in self.pieces:
-            if not isinstance(piece, Mark) and (piece.weak or self.served):
-                self._drop_look_alikes()
-                break
+            if not isinstance(piece, Mark):
+                in_doubt = in_doubt or piece.weak
+                if isinstance(piece, TextCall) and "." in piece.name:
+                    self._undouble(piece)
+        if in_doubt:
+            self._drop_look_alikes()
         text, position, prose = self.text, 0, []
         for piece in self.pieces:
             if isinstance(piece, Broken):
@@ -44,8 +48,6 @@ class Reading(Source):
                 continue
             if isinstance(piece, TextCall):
                 self.calls.append(piece)
-                if "." in piece.name:
-                    self._undouble(piece)
             prose.append(text[position : piece.start])
             position = piece.end
         self.prose = ("".join(prose) + text[position:]).strip() if position else text
@@ -89,7 +91,9 @@ class Reading(Source):
             return True
         if piece.weak and tools_known:
             return not prose_end
-        return not self.served or piece.start >= prose_end or not (piece.weak or tools_known)
+        if piece.weak:  # code and Markdown are full of [name()]
+            return piece.start >= prose_end or not (self.served or piece.row.shape == "python")
+        return piece.start >= prose_end or not (self.served and tools_known)
 
     def _undouble(self, call: TextCall) -> None:
         """Some templates name a tool `N.N`, as its own namespace."""

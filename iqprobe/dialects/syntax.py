@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from iqprobe.dialects.forms import first_literal, fixed_start, is_literal, to_pattern, tokens
+from iqprobe.dialects.forms import first_literal, first_tag, fixed_start, to_pattern
 from iqprobe.dialects.rows import Dialect
 
 NEVER = "(?!)"
@@ -31,9 +31,9 @@ class Syntax:
     @cached_property
     def _closers(self) -> tuple[str, str, str]:
         """Patterns for the call's first closing marker, the rest of them, and the section's."""
-        parts = tokens(self.tail)
-        split = 1 if parts and is_literal(parts[0]) else len(parts)
-        first, rest = "".join(parts[:split]), "".join(parts[split:])
+        tail = self.tail.strip()
+        first = first_tag(tail) or tail
+        rest = tail[len(first) :]
         return to_pattern(first, capture=False), to_pattern(rest, capture=False), self._section_close
 
     @property
@@ -43,8 +43,7 @@ class Syntax:
     @cached_property
     def _close(self) -> str:
         """What ends a call's arguments."""
-        closer = first_literal(self.tail.replace("((", "").replace("))", ""))
-        return re.escape(closer) or self._section_close or NEVER
+        return to_pattern(first_tag(self.tail.replace("((", "").replace("))", ""))) or self._section_close or NEVER
 
     @cached_property
     def _open(self) -> str:
@@ -98,7 +97,8 @@ class Syntax:
 
     @cached_property
     def inner_argument(self) -> re.Pattern[str]:
-        closer = f"(?!{to_pattern(fixed_start(self.argument_tail))})" if self.nests else ""
+        # Where a tag is named after its key, a closing tag would pass for one.
+        closer = f"(?!{to_pattern(fixed_start(self.argument_tail))}|{self._close})"
         pad = f"(?:{re.escape(self.pad_before)})?" if self.pad_before else ""
         return re.compile(closer + to_pattern(self.argument_head) + pad)
 

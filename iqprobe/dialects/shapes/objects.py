@@ -118,6 +118,8 @@ def _next_object(source: Source, syntax: Syntax, position: int, end: int) -> int
 def _as_call(row: Dialect, parsed: Parsed, start: int, vouched: bool) -> TextCall:
     """Raises ValueError with the reason. With nothing to vouch for it, an object must be a call and no more."""
     value, end, found = parsed
+    if vouched and row.name_key and row.name_key not in value and isinstance(value.get("function"), dict):
+        value = {"id": value.get("id"), **value["function"]}  # a template that writes OpenAI's whole call object
     if not row.name_key:
         if len(value) != 1:
             raise ValueError("it must have one key, the tool's name")

@@ -19,7 +19,7 @@ _UNFINISHED = r"""[\s,;]*+["']?[\w.\-:/$@]*+["']?\s*+\Z"""
 
 
 def starts(syntax: Syntax) -> tuple[str, ...]:
-    return (rf"\[\s*+{_NAME}\(",) if syntax.weak else (rf"\s*+\[?\s*+{_NAME}\(",)
+    return (rf"(?<![A-Za-z0-9_)])\[\s*+{_NAME}\(",) if syntax.weak else (rf"\s*+\[?\s*+{_NAME}\(",)
 
 
 def read(source: Source, syntax: Syntax, head: re.Match[str]) -> list[TextCall | Broken]:

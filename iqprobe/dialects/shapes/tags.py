@@ -76,7 +76,7 @@ def _stopped(source: Source, syntax: Syntax, position: int) -> _Unreadable:
     markers = (syntax.argument_marker, syntax.tail.strip())
     begun = any(marker.startswith(rest) for marker in markers) or rest.startswith(syntax.argument_marker)
     cut = begun and len(rest) < 300 and not syntax.boundary.search(rest)
-    return _Unreadable(position, f"expected an argument or the call's end at {rest[:30]!r}", cut)
+    return _Unreadable(position, f"expected a whole argument or the call's end at {rest[:40]!r}", cut)
 
 
 def _read_flat(source: Source, syntax: Syntax, call: TextCall, argument: re.Match[str] | None) -> None:
@@ -184,8 +184,7 @@ def _read_tree(source: Source, syntax: Syntax, position: int, depth: int) -> tup
             value, stop = _read_tree(source, syntax, start, depth + 1)
             stop = skip_space(text, stop)
         else:
-            close = source.search(syntax.close, start)
-            stop = text.find(closer, start, close.end() if close else len(text))
+            stop = _leaf_end(source, syntax, argument, closer)
             value = text[start : max(stop, start)] or []
         if stop < 0 or not text.startswith(closer, stop):
             close = source.search(syntax.close, start)
@@ -193,6 +192,19 @@ def _read_tree(source: Source, syntax: Syntax, position: int, depth: int) -> tup
         members.append((key, value))
         position = stop + len(closer)
     return members, position
+
+
+def _leaf_end(source: Source, syntax: Syntax, argument: re.Match[str], closer: str) -> int:
+    """Where a value's own closing tag is, or -1. Past the call's end it counts only if no later call opened it."""
+    text, start = source.text, argument.end()
+    close = source.search(syntax.close, start)
+    stop = text.find(closer, start, close.end() if close else len(text))
+    if stop < 0 and close and source.may_nest:
+        stop = text.find(closer, start)
+        if stop < 0 or text.find(argument[0].lstrip(), start, stop) >= 0:
+            source.may_nest = False
+            return -1
+    return stop
 
 
 def escape(row: Dialect, text: str) -> str:
