@@ -15,6 +15,7 @@ from iqprobe.record.masking import protect_environment
 
 # Command: its panel in --help. Each is the `app` of the module of its name.
 COMMANDS = {
+    "doctor": "Find the cause",
     "ping": "The checklist",
     "tool-probe": "The checklist",
     "diff": "The checklist",
@@ -22,6 +23,9 @@ COMMANDS = {
     "rerun": "The checklist",
     "template": "Templates and tools",
     "tools": "Templates and tools",
+    "proxy": "From traffic to a bug report",
+    "shrink": "From traffic to a bug report",
+    "report": "From traffic to a bug report",
     "show": "Recordings",
     "mock": "Recordings",
     "demo": "Learn",

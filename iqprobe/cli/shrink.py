@@ -1,0 +1,54 @@
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from iqprobe.cli.command import command, new_app
+from iqprobe.cli.live import LiveOptions, run_session
+from iqprobe.cli.options import Json
+from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.probes.rerun import Replay
+from iqprobe.probes.shrink import Shrinker
+from iqprobe.record.failures import load_failure
+from iqprobe.report.screen import Screen, count
+from iqprobe.report.shrinking import describe_size, show_shrunk
+
+app = new_app()
+
+
+@command(app, example="iqprobe shrink failures/20270102-101500-bad-arguments.json")
+def shrink(
+    options: LiveOptions,
+    failure: Annotated[Path, Argument(metavar="FAILURE", help="A failure file. It is left as it is.")],
+    max_requests: Annotated[int, Option(min=1, metavar="N", help="Send at most this many, checks included.")] = 100,
+    as_json: Json = False,
+) -> None:
+    """Find the smallest request that still shows a failure's fault."""
+    if failure.is_dir():
+        raise BadInput(f"{failure} is a folder", "Name one failure file. `iqprobe parse-check --save RUN` makes one.")
+    replay = Replay.of(load_failure(failure))
+    session, progress = options.open_session("shrink", max_requests), Screen(stderr=True)
+
+    def note(step: str) -> None:
+        progress.line((f"{session.requests:>3}/{max_requests} ", "dim"), f"{step}: {describe_size(shrinker.size)}")
+
+    shrinker = Shrinker(session, replay, max_requests, note)
+    progress.line(f"Shrinking {describe_size(shrinker.size)}, in at most {count(max_requests, 'request')}.")
+    previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        with suppress(KeyboardInterrupt), progress.waiting("Ctrl-C keeps the smallest so far"):
+            run_session(session, shrinker.run)
+        summary = {"failure": shrinker.save().as_posix()} | shrinker.summary()
+    except CannotTest as error:
+        session.run.finish("untested")
+        error.source = failure.as_posix()
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    session.run.finish(f"shrunk {summary['code']}", report=summary)
+    if as_json:
+        Screen().json(summary)
+    else:
+        show_shrunk(Screen(), summary)
