@@ -1,5 +1,7 @@
 """The entry point. Only the command that runs is imported."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,7 @@ from iqprobe.record.masking import protect_environment
 # Command: its panel in --help. Each is the `app` of the module of its name.
 COMMANDS = {
     "doctor": "Find the cause",
+    "loop": "Find the cause",
     "ping": "The checklist",
     "tool-probe": "The checklist",
     "diff": "The checklist",
@@ -80,8 +83,18 @@ def _root(
     protect_environment(os.environ)
 
 
+def _trim_overheads() -> None:
+    """Settings for the whole process, so they are the command's to make and not the library's."""
+    # httpx imports a command line of its own, with click, rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Parsed JSON has no cycles, and by default a large body is searched for them again and again as it grows.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # spares the last search, of everything that was imported
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    _trim_overheads()
     app(prog_name="iqprobe")
