@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from iqprobe.checks.advice import advise
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import type_name
@@ -13,6 +14,7 @@ from iqprobe.probes.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_i
 from iqprobe.probes.session import Session
 from iqprobe.record.runs import set_aside
 
+_CONTEXT_STEP = 256  # contexts come in multiples of this
 PING_PROMPT = "Say hello in one short sentence."
 WEATHER_PROMPT = "What is the weather in Hangzhou?"
 WEATHER_TOOL = function_tool(
@@ -50,13 +52,24 @@ async def ask_with_room_to_think(session: Session, payload: Payload, folder: Pat
     result = await session.ask(replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT}), folder)
     if not (_ran_out(result) or (result.lead and result.lead.code == "CONTEXT_TOO_SMALL")):
         return result
-    used = result.reply.completion_tokens
-    if used is not None and used < FIRST_LIMIT:
-        message = f"generation stopped for length after {used} tokens, with {THINKING_LIMIT} allowed"
-        result.findings = [Finding("OUTPUT_CAPPED", message)]
-    else:
-        result.findings = [Finding("THINKING_UNFINISHED", "the model was still reasoning when its tokens ran out")]
+    result.findings = [_why_it_ran_out(result)]
+    advise(result.findings[0], result.server)
     return result
+
+
+def _why_it_ran_out(result: Result) -> Finding:
+    reply = result.reply
+    written = len(reply.text or "") + len(reply.reasoning or "") + sum(len(str(call.arguments)) for call in reply.calls)
+    # Without usage, a token is at least a character.
+    used, unit = (reply.completion_tokens, "tokens") if reply.completion_tokens else (written, "characters")
+    if not 0 < used < FIRST_LIMIT:
+        return Finding("THINKING_UNFINISHED", "the model was still reasoning when its tokens ran out")
+    total = (reply.prompt_tokens or 0) + used
+    if reply.prompt_tokens and (total + 1) % _CONTEXT_STEP <= 2:
+        return Finding(
+            "CONTEXT_TOO_SMALL", f"generation stopped for length when prompt and reply came to {total} tokens"
+        )
+    return Finding("OUTPUT_CAPPED", f"generation stopped for length after {used} {unit}, with {THINKING_LIMIT} allowed")
 
 
 def _ran_out(result: Result) -> bool:

@@ -3,17 +3,19 @@
 from iqprobe.core.code import Code
 
 
-def _replace_template(need: str) -> dict[str, str]:
+def template_fixes(need: str) -> dict[str, str]:
     return {
         "vllm": f"Restart vLLM with --chat-template FILE, using a template that {need}.",
         "sglang": f"Restart SGLang with --chat-template FILE, using a template that {need}.",
         "llama.cpp": f"Restart llama-server with --chat-template-file FILE, using a template that {need}.",
         "ollama": f"Create the model again from a Modelfile whose TEMPLATE {need}.",
+        "mlx-lm": f"Restart mlx_lm.server with --chat-template TEXT, giving a template that {need}.",
+        "lm-studio": f"In the model's settings in LM Studio, set a Prompt Template that {need}.",
     }
 
 
 def _template_fault(name: str, meaning: str, need: str) -> Code:
-    return Code(name, "template", "error", meaning, f"Serve a chat template that {need}.", _replace_template(need))
+    return Code(name, "template", "error", meaning, f"Serve a chat template that {need}.", template_fixes(need))
 
 
 CODES = (
@@ -35,6 +37,11 @@ CODES = (
         "writes calls as the model does"),
     _template_fault("TEMPLATE_DOUBLE_ENCODES", "Arguments in the history reach the model as a quoted string.",
         "encodes arguments once"),
+    _template_fault("TURN_MARKERS_WRONG", "The template does not mark turns as the model expects.",
+        "came with this model"),
+    Code("CALL_LOST", "server", "error",
+        "The model writes a sound call, and the chat route does not deliver it.",
+        "Check that the server's tool-call parser is the one for this model, and bypass any gateway."),
     Code("OUTPUT_CAPPED", "server", "error",
         "Generation stopped for length before the limit that was asked for.",
         "Raise the server's own cap on output tokens, or its context length.",
@@ -54,4 +61,8 @@ CODES = (
     Code("TOO_MANY_TURNS", "model", "error",
         "The model was still calling tools at the last allowed turn.",
         "Check that results reach the model, and that they answer its question. Raise --max-turns for long tasks."),
+    Code("NOT_PROVEN", "server", "error",
+        "The endpoint shows too little to prove that a required part works, or to say whose fault it is.",
+        "Run doctor on the server itself, not through a gateway, or pass the model's template with --template.",
+        untested=True),
 )  # fmt: skip

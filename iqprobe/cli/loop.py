@@ -1,0 +1,68 @@
+from pathlib import Path
+from random import SystemRandom
+from typing import Annotated
+
+from typer import Argument, Option
+
+from iqprobe.cli.command import command, new_app
+from iqprobe.cli.live import LiveOptions, run_session, suggest_rerun
+from iqprobe.cli.options import Json, MaxRequests, Stream
+from iqprobe.cli.template_options import TemplateOption
+from iqprobe.cli.templated import templated_session
+from iqprobe.probes.loop import MAX_TURNS, Loop, Plan, default_payload, load_results
+from iqprobe.probes.payload import load_payload
+from iqprobe.probes.unguessable import unguessable
+from iqprobe.record.failures import FailureStore
+from iqprobe.report.loop import show_ending, show_turn
+from iqprobe.report.screen import Screen, count
+
+app = new_app()
+
+
+@command(app, example="iqprobe loop payloads/weather.json --results results.json")
+def loop(
+    options: LiveOptions,
+    payload_file: Annotated[
+        Path | None, Argument(metavar="[PAYLOAD]", help="The first request. Without it, a one-tool request.")
+    ] = None,
+    results: Annotated[
+        Path | None, Option(metavar="FILE", help="Each tool's result, by name. Others get a value to repeat.")
+    ] = None,
+    max_turns: Annotated[int, Option(min=1, metavar="N", help="Give up after this many.")] = MAX_TURNS,
+    max_context: Annotated[
+        int | None, Option(min=1, metavar="TOKENS", help="Trim the oldest results to stay under this.")
+    ] = None,
+    template: TemplateOption = None,
+    stream: Stream = None,
+    max_requests: MaxRequests = None,
+    as_json: Json = False,
+) -> int:
+    """Run an agent's loop with made-up results, and see whether it reaches an answer."""
+    payload = load_payload(payload_file) if payload_file else default_payload(stream=bool(stream))
+    if stream is not None:
+        payload.set_stream(stream)
+    plan = Plan(payload, unguessable(SystemRandom()), load_results(results) if results else {}, max_turns, max_context)
+    screen, progress = Screen(), Screen(stderr=True)
+    with templated_session(options, "loop", max_requests, template) as (session, renderer):
+        most = count(min(max_turns, max_requests or max_turns), "request")
+        progress.line((f"Sending at most {most}, plus retries.", "dim"))
+        agent = Loop(session, plan, renderer)
+
+        async def work() -> None:
+            turns = agent.run()
+            while True:
+                with progress.waiting(f"Turn {len(agent.turns) + 1}"):
+                    if (result := await anext(turns, None)) is None:
+                        return
+                FailureStore(options.failures).archive(result)
+                screen.json(result.to_dict()) if as_json else show_turn(screen, result)
+
+        run_session(session, work)
+    last, summary = agent.turns[-1], agent.summary()
+    session.run.finish(last.lead.code if last.lead else "ok", report={"summary": summary})
+    if as_json:
+        screen.json({"summary": summary})
+    else:
+        show_ending(screen, last, summary)
+        suggest_rerun(screen, last, options.flags())
+    return last.exit_status

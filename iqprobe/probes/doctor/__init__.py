@@ -1,0 +1,1 @@
+"""Climb from "does it answer" to "does the second turn work", and name the one cause."""

@@ -1,0 +1,24 @@
+"""Move a finding to the layer that the evidence points at, with that layer's fix."""
+
+from iqprobe.checks.advice import advise
+from iqprobe.core.codes.experiments import template_fixes
+from iqprobe.core.finding import Finding
+
+
+def template_fault(finding: Finding, server: str | None, need: str = "") -> Finding:
+    """`need` says what the right template does, in place of the code's own advice."""
+    finding.layer = "template"
+    if need:
+        finding.fix = template_fixes(need).get(server or "", f"Serve a chat template that {need}.")
+    else:
+        advise(finding, server)
+    return finding
+
+
+def gateway_fault(finding: Finding, what: str) -> Finding:
+    finding.layer = "transport"
+    finding.fix = (
+        f"The template renders {what}, so the chat route loses it on the way there. "
+        "Bypass any gateway, or make it forward the request whole."
+    )
+    return finding
