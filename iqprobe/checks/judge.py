@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from iqprobe.checks import calls, delivery, outcome
+from iqprobe.checks import calls, delivery, outcome, request
 from iqprobe.checks import text as text_checks
 from iqprobe.checks.advice import advise, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
@@ -17,7 +17,7 @@ from iqprobe.core.locate import locate
 from iqprobe.core.paths import as_text, dig
 from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
-from iqprobe.core.servers import recognise_server
+from iqprobe.core.servers import allow_for_hosting, recognise_server
 from iqprobe.dialects.scan import read_text
 from iqprobe.schemas.toolbox import open_toolbox
 from iqprobe.wire.protocols import PROTOCOLS, protocol_of_request
@@ -29,11 +29,11 @@ Check = Callable[[Case], Iterable[Finding]]
 READERS: tuple[Check, ...] = (calls.check_calls, text_checks.check_text_calls)
 # These would only restate the break on a reply that did not end.
 WHOLE_REPLY_CHECKS: tuple[Check, ...] = (
-    outcome.check_mode,
     outcome.check_finish,
     outcome.check_text,
     outcome.check_tool_choice,
     outcome.check_expectation,
+    request.check_prompt_size,
 )
 DEFAULT_RULES = Rules()
 
@@ -94,6 +94,7 @@ def _add_advice(result: Result, case: Case | None) -> None:
         dialect = dialect_of_model(as_text(dig(result.reply.document, "model")))
     for finding in result.findings:
         advise(finding, result.server, dialect, thinks)
+        finding.fix = allow_for_hosting(finding.fix, result.server, result.exchange.url if result.exchange else None)
 
 
 def settle(findings: Iterable[Finding], rules: Rules) -> list[Finding]:
@@ -118,7 +119,7 @@ def settle(findings: Iterable[Finding], rules: Rules) -> list[Finding]:
 def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
     reply = read_reply(exchange.body, failed=(exchange.status or 200) >= 400, sent_as=exchange.protocol)
     result.reply, result.text, result.reasoning = reply, reply.text or None, reply.reasoning
-    result.server = exchange.server or recognise_server(reply.document, exchange.headers)
+    result.server = exchange.server or recognise_server(reply.document, exchange.headers, exchange.url)
     if not isinstance(exchange.request, dict):
         result.skipped += ["request", "tools"]
         return Case(exchange, reply, None, None, rules, result)
@@ -129,7 +130,8 @@ def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
         asked.stream = None
         result.skipped.append("request")
     # A raw completion's tools are somewhere in its prompt.
-    tools = None if (asked.server_state or reply.model_text) and not asked.tools else open_toolbox(asked.tools)
+    unknown = (asked.server_state or reply.model_text) and not asked.tools
+    tools = None if unknown else open_toolbox(request.offered_tools(asked, reply))
     return Case(exchange, reply, asked, tools, rules, result)
 
 
@@ -146,8 +148,12 @@ def _check(case: Case) -> Iterator[Finding]:
     if reply.document is None and not reply.stream:
         _point_to_text_mode(case)
     if reply.has_message:
-        for check in READERS + (() if reply.broke_off or reply.error else WHOLE_REPLY_CHECKS):
-            yield from check(case)
+        whole = not (reply.broke_off or reply.error)
+        yield from request.check_request(case)
+        yield from outcome.check_mode(case) if whole else ()
+        for choice in outcome.each_choice(case):
+            for check in READERS + (WHOLE_REPLY_CHECKS if whole else ()):
+                yield from check(choice)
 
 
 def _point_to_text_mode(case: Case) -> None:

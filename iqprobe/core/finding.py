@@ -9,6 +9,8 @@ from iqprobe.core.code import Layer, Level
 from iqprobe.core.paths import FieldPath, Span, format_path
 
 _PRECEDENCE = {name: rank for rank, name in enumerate(CATALOG)}
+# Symptoms of the reply as a whole, whose cause may be anywhere in it.
+_WHOLE_REPLY = frozenset({"EMPTY_MESSAGE", "NO_TOOL_CALL", "UNEXPECTED_TOOL_CALL", "RESULT_NOT_USED"})
 
 
 @dataclass(slots=True, init=False)
@@ -64,7 +66,7 @@ class Finding:
         return CATALOG[self.code].untested
 
     def explains(self, other: "Finding") -> bool:
-        same_place = self.at is None or other.at is None or self.at == other.at
+        same_place = self.at is None or other.at is None or self.at == other.at or other.code in _WHOLE_REPLY
         return same_place and other.code in CATALOG[self.code].explains
 
     def to_dict(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import skip_space
-from iqprobe.core.paths import FieldPath, Span, leaves
+from iqprobe.core.paths import FieldPath, Span
 from iqprobe.core.reply import Event, Fragments, Reply
 
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|u....|.)")
@@ -70,6 +70,8 @@ class _JsonText:
 
 def locate(findings: list[Finding], reply: Reply, body: bytes) -> None:
     """Give each finding that has a path its span in the body."""
+    for finding in findings:
+        _move_to_part(finding, reply)
     placed = [(finding, finding.at) for finding in findings if finding.at is not None and finding.span is None]
     if not placed:
         return
@@ -86,12 +88,26 @@ def locate(findings: list[Finding], reply: Reply, body: bytes) -> None:
             finding.span = span(at, finding.within)
 
 
+def _move_to_part(finding: Finding, reply: Reply) -> None:
+    """A position in text that was joined from several parts becomes one in the part that holds it."""
+    if finding.at is None or finding.within is None:
+        return
+    start, end = finding.within
+    for at, length in reply.joined.get(finding.at, ()):
+        if start < length:
+            finding.at, finding.within = at, (start, min(end, length))
+            return
+        start, end = start - length, end - length
+
+
 def _span_in_stream(reply: Reply, body: bytes, at: FieldPath, within: Span | None) -> Span | None:
     parents = (at[:depth] for depth in range(len(at), -1, -1))
     nearest = next((parent for parent in parents if reply.origins.get(parent)), None)
     if nearest is None:
         return None
     fragments = reply.origins[nearest]
+    if isinstance(fragments[0][0], dict) and len(fragments) == 1:
+        return _fragment_span(body, *fragments[0], within, at[len(nearest) :])
     if within and nearest == at and all(isinstance(piece, str) for piece, _ in fragments):
         first = _in_fragments(body, fragments, within[0], ending=False)
         last = first if within[0] == within[1] else _in_fragments(body, fragments, within[1], ending=True)
@@ -108,7 +124,18 @@ def _in_fragments(body: bytes, fragments: Fragments, offset: int, ending: bool) 
     return _fragment_span(body, *fragments[index], (offset, offset))
 
 
-def _fragment_span(body: bytes, piece: object, event: Event, within: Span | None = None) -> Span:
-    path = next((path for path, leaf in leaves(event.data) if leaf is piece), None)
-    span = None if path is None else _JsonText(body, event.start, event.end).span(path, within)
+def _fragment_span(body: bytes, piece: object, event: Event, within: Span | None = None, rest: FieldPath = ()) -> Span:
+    """`rest` is a path inside the piece."""
+    path = _path_of(piece, event.data)
+    span = None if path is None else _JsonText(body, event.start, event.end).span((*path, *rest), within)
     return span or (event.start, event.end)
+
+
+def _path_of(piece: object, value: object) -> FieldPath | None:
+    if value is piece:
+        return ()
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for step, child in children:
+        if (path := _path_of(piece, child)) is not None:
+            return (step, *path)
+    return None

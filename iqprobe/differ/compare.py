@@ -9,6 +9,7 @@ from iqprobe.core.paths import dig
 from iqprobe.core.reply import Reply
 from iqprobe.differ.changes import Change, Diff
 from iqprobe.differ.walk import Arguments, Walk
+from iqprobe.wire.protocols import PROTOCOLS
 from iqprobe.wire.read import read_reply
 
 # Where the protocols keep what a tool-call parser reads.
@@ -28,11 +29,26 @@ def compare(a: bytes, b: bytes, *, values: bool = False, path: str | None = None
         documents = [query(path, document) for document in documents]
         if documents == [None, None]:
             raise BadInput(f"neither response has anything at {path}")
-    walk = Walk(values=values, mixed_modes=left.stream != right.stream, prefix=path or "")
+    protocol = PROTOCOLS.get(left.protocol or "") if left.protocol == right.protocol and not path else None
+    settings = protocol.repeated_fields if protocol else ()
+    walk = Walk(values=values, mixed_modes=left.stream != right.stream, prefix=path or "", settings=settings)
     walk.compare(*documents)
     same_parser = not any(change.structural and _is_parsed(change, narrowed=bool(path)) for change in walk.changes)
-    note = "One is a stream, and was compared in its assembled form." if left.stream != right.stream else ""
-    return Diff(walk.changes, values, same_parser, note)
+    notes = ["One is a stream, and was compared in its assembled form."] if left.stream != right.stream else []
+    if left.protocol and right.protocol and left.protocol != right.protocol:
+        notes.append(f"The first is in the {left.protocol} protocol, and the second in {right.protocol}.")
+    faults = [_framing_faults(reply) for reply in (left, right)]
+    if faults[0] != faults[1] and not path:
+        # Assembling mends these, so the fields alone would pass a stream that no client can read.
+        walk.changes.append(Change("@", "type", faults[0], faults[1], True))
+        same_parser = False
+    return Diff(walk.changes, values, same_parser, " ".join(notes))
+
+
+def _framing_faults(reply: Reply) -> str:
+    codes = {finding.code for finding in reply.findings if finding.is_error}
+    codes -= {"ENVELOPE_WRAPPED", "NO_MESSAGE_PATH"}  # these show in the fields
+    return ", ".join(sorted(codes)) or "well framed"
 
 
 def query(expression: str, document: Any) -> Any:
@@ -51,7 +67,7 @@ def _is_parsed(change: Change, narrowed: bool) -> bool:
 
 
 def _with_arguments_decoded(reply: Reply) -> Any:
-    for call in reply.calls:
+    for call in (call for choice in (reply, *reply.others) for call in choice.calls):
         try:
             value = parse_json(call.arguments) if isinstance(call.arguments, str) else call.arguments
         except ValueError:

@@ -1,6 +1,7 @@
 """Compare two documents field by field."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import zip_longest
 from typing import Any
 
@@ -21,8 +22,11 @@ _VOLATILE = frozenset(
     {"id", "call_id", "request_id", "responseId", "created", "created_at", "completed_at", "createTime"}
     | {"system_fingerprint", "signature", "thoughtSignature", "thought_signature", "encrypted_content", "obfuscation"}
     | {"usage", "usageMetadata", "timings", "time_info", "stats", "x_groq", "eval_count", "prompt_eval_count"}
-    | {"total_duration", "load_duration", "eval_duration", "prompt_eval_duration"}
+    | {"total_duration", "load_duration", "eval_duration", "prompt_eval_duration", "avgLogprobs"}
 )
+# Fields that come and go between two sendings of one request, and those that only a stream or only a body has.
+_INCIDENTAL = frozenset({"thoughtSignature", "citationMetadata", "prompt_eval_count", "prompt_eval_duration"})
+_OF_ONE_MODE = frozenset({"usage", "timings", "avgLogprobs", "completed_at"})
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -33,11 +37,12 @@ class Arguments(dict[str, Any]):
 
 
 class Walk:
-    def __init__(self, *, values: bool, mixed_modes: bool, prefix: str = "") -> None:
+    def __init__(self, *, values: bool, mixed_modes: bool, prefix: str = "", settings: Collection[str] = ()) -> None:
         self.changes: list[Change] = []
         self._values = values
         self._mixed_modes = mixed_modes  # a stream leaves out the empty fields that a body has
         self._prefix = prefix
+        self._settings = settings  # top-level fields that only repeat the request
 
     def compare(self, a: Any, b: Any, at: FieldPath = (), inside: bool = False, quiet: bool = False) -> None:
         """`inside` is true within arguments; `quiet`, within values that differ on every request."""
@@ -64,7 +69,7 @@ class Walk:
 
     def _objects(self, a: dict[str, Any], b: dict[str, Any], at: FieldPath, inside: bool, quiet: bool) -> None:
         same_keys = a.keys() == b.keys()
-        if not same_keys and self._moved(a, b, at, inside, quiet):
+        if not same_keys and not (at and at[0] in self._settings) and self._moved(a, b, at, inside, quiet):
             return
         for key, before in a.items():
             if key not in b:
@@ -82,14 +87,15 @@ class Walk:
         if self._mixed_modes and not inside and (not value or at[-1] in ("index", "obfuscation")):
             return
         optional = inside or (at[-1] == "content" and not isinstance(value, list))
-        optional = optional or (self._mixed_modes and at[-1] == "usage")
+        optional = optional or (self._mixed_modes and at[-1] in _OF_ONE_MODE) or at[-1] in _INCIDENTAL
+        optional = optional or "usageMetadata" in at[:-1]  # Gemini leaves out each count that is zero
         before, after = (None, value) if change == "added" else (value, None)
         self._add(at, change, before, after, not optional)
 
     def _moved(self, a: dict[str, Any], b: dict[str, Any], at: FieldPath, inside: bool, quiet: bool) -> bool:
         """Report a new or lost wrapper as one change, and go on comparing inside it."""
         for outer, plain, wrapped in ((b, a, True), (a, b, False)):
-            if steps := _wrapper(outer, plain):
+            if steps := _wrapper(outer, plain, plain.keys() - outer.keys()):
                 here, there = self._path(at), self._path((*at, *steps))
                 self.changes.append(Change(there, "moved", *((here, there) if wrapped else (there, here)), True))
                 # Fields such as `id` may have stayed outside the wrapper.
@@ -143,17 +149,17 @@ class Walk:
         return self._prefix if not at else self._prefix + ("" if path.startswith("[") else ".") + path
 
     def _add(self, at: FieldPath, change: Kind, before: Any, after: Any, structural: bool) -> None:
+        structural = structural and not (at and at[0] in self._settings)
         self.changes.append(Change(self._path(at), change, before, after, structural))
 
 
-def _wrapper(outer: dict[str, Any], plain: dict[str, Any], depth: int = 2) -> FieldPath:
-    """The path in `outer` under which most of the fields that only `plain` has at its top now are."""
-    lost = plain.keys() - outer.keys()
+def _wrapper(outer: dict[str, Any], plain: Collection[str], lost: set[str], depth: int = 2) -> FieldPath:
+    """The path in `outer` under which most of the `lost` fields, which only `plain` has at its top, now are."""
     for key, value in outer.items():
         if lost and key not in plain and isinstance(value, dict):
-            if 2 * len(lost & value.keys()) > len(lost):
+            if 2 * len(lost.intersection(value)) > len(lost):
                 return (key,)
-            if depth > 1 and (deeper := _wrapper(value, dict.fromkeys(lost), depth - 1)):
+            if depth > 1 and (deeper := _wrapper(value, lost, lost, depth - 1)):
                 return (key, *deeper)
     return ()
 
@@ -169,7 +175,9 @@ def _describe(value: Any) -> str:
 def _block_kind(block: Any) -> str:
     if not isinstance(block, dict):
         return type_name(block)
-    return as_text(block.get("type")) or ("text" if "text" in block else "part")
+    if "text" in block and "type" not in block:
+        return "thinking" if block.get("thought") else "text"
+    return as_text(block.get("type")) or ("functionCall" if "functionCall" in block else "part")
 
 
 def _is_prose_block(block: Any) -> bool:

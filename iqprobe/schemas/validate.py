@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
-from iqprobe.core.jsontext import clip
+from iqprobe.core.jsontext import clip, json_or_none
 from iqprobe.core.paths import FieldPath, as_list
 
 if TYPE_CHECKING:
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 _SUBSCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf", "prefixItems", "not")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
+# Gemini's schemas come from protocol buffers: keys may be in snake case, counts are strings, and enums numbers.
+_SPELLINGS = {"type_": "type", "any_of": "anyOf", "min_items": "minItems", "max_items": "maxItems"}
+_COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+_NUMBERED_TYPES = dict(enumerate(("string", "number", "integer", "boolean", "array", "object", "null"), 1))
 
 
 class Violation(NamedTuple):
@@ -44,11 +48,12 @@ def fits(value: Any, schema: Any) -> bool:
 
 
 def standard_schema(schema: Any) -> Any:
-    """A schema with OpenAPI's habits (upper-case types, `nullable`), which Gemini uses, put into JSON Schema."""
+    """A schema with Gemini's OpenAPI habits (upper-case types, `nullable`, enums of text), put into JSON Schema."""
     if isinstance(schema, list):
         return [standard_schema(branch) for branch in schema]
     if not isinstance(schema, dict):
         return schema
+    schema = {_SPELLINGS.get(key, key): value for key, value in schema.items()}
     standard = dict(schema)
     for key, value in schema.items():
         if key in _SUBSCHEMAS:
@@ -57,11 +62,27 @@ def standard_schema(schema: Any) -> Any:
             standard[key] = {name: standard_schema(child) for name, child in value.items()}
         elif value is None and key not in ("const", "default"):
             del standard[key]
-    if isinstance(kind := schema.get("type"), str):
-        standard["type"] = [kind.lower(), "null"] if schema.get("nullable") is True else kind.lower()
-    if schema.get("nullable") is True and isinstance(schema.get("enum"), list):
-        standard["enum"] = [*schema["enum"], None]
-    return standard
+        elif key in _COUNTS and isinstance(value, str) and value.isdecimal() and len(value) < 19:
+            standard[key] = int(value)
+    kind = _NUMBERED_TYPES.get(schema["type"]) if type(schema.get("type")) is int else schema.get("type")
+    if isinstance(kind, str):
+        standard["type"] = kind = kind.lower()
+        if kind == "type_unspecified":
+            del standard["type"]
+        elif kind in ("integer", "number", "boolean") and isinstance(schema.get("enum"), list):
+            standard["enum"] = [json_or_none(entry) if isinstance(entry, str) else entry for entry in schema["enum"]]
+    return _or_null(standard) if schema.get("nullable") is True else standard
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    del schema["nullable"]
+    if schema.keys() & {"$ref", "anyOf", "oneOf", "allOf", "const"} and not schema.keys() & {"$defs", "definitions"}:
+        return {"anyOf": [schema, {"type": "null"}]}
+    if "type" in schema and "null" not in (kinds := as_list(schema["type"]) or [schema["type"]]):
+        schema["type"] = [*kinds, "null"]
+    if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
+        schema["enum"] = [*schema["enum"], None]
+    return schema
 
 
 @lru_cache(maxsize=1024)

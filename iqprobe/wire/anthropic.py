@@ -84,8 +84,8 @@ class Anthropic(Protocol):
         for index, message in enumerate(messages):
             asked.turns += _read_turns(message, ("messages", index))
         kinds = {as_text(dig(block, "type")) for message in messages for block in as_list(message.get("content"))}
-        toolsets = (as_text(dig(tool, "type")) for tool in as_list(asked.tools) if not dig(tool, "name"))
-        asked.hidden_tools = any(toolsets) or "tool_addition" in kinds
+        toolsets = (as_text(dig(tool, "type")) for tool in as_list(asked.tools))
+        asked.hidden_tools = any("_toolset_" in kind for kind in toolsets) or "tool_addition" in kinds
         asked.may_trim = "context_management" in request or "compaction" in kinds
         return asked
 

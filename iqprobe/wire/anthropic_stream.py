@@ -98,6 +98,7 @@ def assemble_blocks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
     if frames.sse and frames.events and not any(event.name for event in frames.events):
         said = "no event has an `event:` line, so Anthropic's SDK skips them all"
         report_once(reply, "SSE_MALFORMED", said, frames.events[0])
+    reply.origins[root] = [(event.data, event) for event in frames.events[-1:]]
     reason = message.get("stop_reason")
     note_ending(reply, frames, finished=bool(reason), terminated=stopped, terminator="`message_stop`")
     message["content"] = [

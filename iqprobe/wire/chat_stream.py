@@ -219,6 +219,7 @@ def assemble_chunks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
                 if index not in choices:
                     choices[index] = _Choice(reply)
                 choices[index].add(choice, event)
+    reply.origins[root] = [(event.data, event) for event in frames.events[-1:]]
     if usage:
         document["usage"] = usage
     if choices:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from iqprobe.core.jsontext import dump_json
-from iqprobe.core.paths import FieldPath, as_text, dig
+from iqprobe.core.paths import FieldPath, as_list, as_text, dig
 
 
 def find_error(document: Any, *, failed: bool) -> tuple[str, FieldPath] | None:
@@ -22,6 +22,11 @@ def find_error(document: Any, *, failed: bool) -> tuple[str, FieldPath] | None:
 
 
 def _message(error: Any, at: FieldPath) -> tuple[str, FieldPath]:
+    if isinstance(details := dig(error, "detail") or dig(error, "message", "detail"), list):
+        # A validator's list of faults also quotes the input, whose words must not be taken for the server's.
+        faults = (f"{'.'.join(map(str, as_list(dig(d, 'loc'))))}: {as_text(dig(d, 'msg'))}" for d in details)
+        if all(dig(detail, "msg") for detail in details):
+            return "; ".join(faults), (*at, "detail")
     for key in ("message", "detail", "msg"):
         if text := as_text(dig(error, key)):
             # A router's own message is often only "Provider returned error".

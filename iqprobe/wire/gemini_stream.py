@@ -102,6 +102,7 @@ def assemble_parts(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, A
         for position, candidate in enumerate(map(as_dict, as_list(chunk.get("candidates")))):
             index = as_count(candidate.get("index")) or position
             candidates.setdefault(index, _Candidate()).add(candidate, event)
+    reply.origins[root] = [(event.data, event) for event in frames.events[-1:]]
     if candidates:
         document["candidates"] = [
             candidates[index].finish((*root, "candidates", position), reply)

@@ -24,6 +24,10 @@ class OpenAIResponses(Protocol):
     prompt_key = "input"
     route_pattern = "/responses"
     message_path = "output"
+    repeated_fields = (
+        *("tools", "tool_choice", "instructions", "text", "reasoning", "max_output_tokens", "max_tool_calls"),
+        *("temperature", "top_p", "metadata", "previous_response_id", "prompt_cache_key", "user"),
+    )
 
     def route(self, model: str, stream: bool) -> str:
         return "/responses"

@@ -26,6 +26,7 @@ class Protocol(ABC):
     version: ClassVar[str] = "/v1"  # the path that a bare host gets
     models_route: ClassVar[str] = "/models"
     stream_in_body: ClassVar[bool] = True
+    repeated_fields: ClassVar[tuple[str, ...]] = ()  # a reply's fields that only repeat the request
     key_header: ClassVar[str] = "Authorization"
     headers: ClassVar[Mapping[str, str]] = {}
 

@@ -61,9 +61,15 @@ def _assemble(protocol: Protocol, frames: Frames, reply: Reply, root: FieldPath)
             reply.error, reply.error_at, reply.broke_off, failure = error[0], ("error",), True, event
             reply.origins["error",] = [(dig(event.data, *error[1]), event)]
             break
+    wrapped = frames.events
     if root:
-        frames.events = [event._replace(data=dig(event.data, *root)) for event in frames.events]
+        frames.events = [event._replace(data=dig(event.data, *root)) for event in wrapped]
     document = protocol.assemble(frames, reply, root)
+    if root:
+        # Places are looked up in the events as they came.
+        originals = {event.start: event for event in wrapped}
+        for at, fragments in reply.origins.items():
+            reply.origins[at] = [(piece, originals[event.start]) for piece, event in fragments]
     for key in reversed(root):
         document = {str(key): document}
     if failure and not document.get("error"):
@@ -94,11 +100,12 @@ def _check_envelope(protocol: Protocol, reply: Reply, root: FieldPath, size: int
             return
     if root:
         reply.findings.append(Finding("ENVELOPE_WRAPPED", f"the reply is inside {'.'.join(map(str, root))!r}", root))
+        reply.findings[-1].span = (0, size) if reply.stream else None
     if not reply.has_message or (root and not reply.stream):
         document = reply.document
         found = f"top-level keys: {clip(str(list(document)))}" if isinstance(document, dict) else None
         message = f"no {protocol.message_path}; {found or f'the body is a JSON {type_name(document)}'}"
-        reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=None if root else (0, size)))
+        reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=(0, size)))
     elif sent_as in PROTOCOLS and sent_as != protocol.name:
         message = f"no {PROTOCOLS[sent_as].message_path}: the request was {sent_as}, and the reply is {protocol.name}"
         fix = f"Check the URL's route, or pass --protocol {protocol.name}."
