@@ -76,3 +76,8 @@ def test_pairs_split_only_at_known_keys():
 def test_deep_nesting_is_refused():
     with pytest.raises(OverLimit):
         read_whole("(" * 5000)
+
+
+def test_a_space_that_json_does_not_allow_is_a_listed_repair():
+    parsed = read_whole('{"a":\u00a01}')
+    assert (parsed.value, [repair.what for repair in parsed.repairs]) == ({"a": 1}, ["unusual space"])

@@ -7,9 +7,8 @@ from collections.abc import Collection
 from typing import Any, NamedTuple, NoReturn
 
 from iqprobe.core import limits
-from iqprobe.core.jsontext import parse_prefix, too_deep
+from iqprobe.core.jsontext import parse_prefix, skip_space, too_deep
 
-_BLANK = re.compile(r"\s*")
 _COMMENT = re.compile(r"(?://|#)[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(?:\d{1,4000}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?")
@@ -130,7 +129,9 @@ class LiteralReader:
         while True:
             char = self.text[self.position : self.position + 1]
             if char.isspace():
-                self.position = _BLANK.match(self.text, self.position).end()  # type: ignore[union-attr]
+                if char not in " \t\r\n":
+                    self._repair("unusual space")
+                self.position = skip_space(self.text, self.position + 1)
             elif char in "/#" and (comment := _COMMENT.match(self.text, self.position)):
                 self._repair("comment")
                 self.position = comment.end()

@@ -106,7 +106,7 @@ def load_tools(path: Path) -> Any:
     for inner in (("tools",), ("tool_schema",), ("result", "tools"), ("functions",)):
         if (tools := dig(value, *inner)) is not None:
             return tools
-    if isinstance(value, dict) and ("name" in value or "function" in value):
+    if isinstance(value, dict) and value.keys() & {"name", "function", "functionDeclarations", "function_declarations"}:
         return [value]
     if not isinstance(value, list):
         raise BadInput(f"{path} holds no tools", "Give a list of tools, or a request that has one.")
