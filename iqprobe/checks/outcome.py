@@ -22,7 +22,7 @@ def check_mode(case: Case) -> Iterator[Finding]:
         return
     if asked.protocol == "gemini":
         url = exchange.url or ""
-        wanted, place = bool(_GEMINI_STREAM.search(url)) if "enerateContent" in url else None, None
+        wanted, place = bool(_GEMINI_STREAM.search(url)) if PROTOCOLS["gemini"].routed_model(url) else None, None
     else:
         wanted, place = asked.stream if exchange.request_as_sent or "stream" in exchange.request else None, ("stream",)
     if wanted is not None and wanted != reply.stream:

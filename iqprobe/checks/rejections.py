@@ -15,6 +15,7 @@ class Rejection(NamedTuple):
 NULL_CONTENT, NO_MODEL = "null content", "no model"
 
 _NOT = r"(?:not|n't|no)"
+_NAME = r"""(/\S+|:? (['"`][^'"`]{1,200}['"`]|\S+))"""
 _TOOL_USE = r"(?:tools|tool[ _-](?:use|call)|function[ _-]call)"
 _ABOUT_JSON = r"json|argument|expecting|unterminated|extra data|delimiter|unmarshal|looks like object"
 
@@ -44,8 +45,8 @@ REJECTIONS = (
          r"|input token count.{0,30}exceeds",)),
     Rejection("UNKNOWN_MODEL", (r"\bmodel\b",), NO_MODEL),
     Rejection("UNKNOWN_MODEL",
-        (rf"\b(models?|deployment)\b.{{0,120}}{_NOT} (be )?(found|exist)|(unknown|invalid|no such|not a valid) model"
-         r"|model_not_found|model not exist|^model: \S+( |$)|model name format",)),
+        (rf"\b(models?|deployment){_NAME}? (is|was|does|could)? ?{_NOT} (be )?(found|exist)|model_?not_?found"
+         r"|(unknown|invalid|no such|not a valid) model|^model: \S+ *$|model name format|deploymentnotfound",)),
     Rejection("HISTORY_BAD_ARGUMENTS", (_ABOUT_JSON,), "HISTORY_BAD_ARGUMENTS"),
     Rejection("TOOLS_WRONG_SHAPE", (r"tool|function",), "TOOLS_WRONG_SHAPE"),
     Rejection("SCHEMA_REJECTED", (r"\btools(\[\d+\]|\.\d+)?\.[\w.]*(parameters|input_schema)",)),

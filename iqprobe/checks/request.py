@@ -72,7 +72,7 @@ def tool_faults(asked: Asked) -> Iterator[Finding]:
     functions = [tool for tool in read_tools(asked.tools) if not tool.built_in]
     if wrong := [tool for tool in functions if not _has_shape(tool, shape, asked)]:
         first = wrong[0]
-        form = f"written as {_SHAPES[first.shape]}" if first.shape != shape else 'without "type": "function"'
+        form = f"in the {first.shape} shape" if first.shape != shape else 'without "type": "function"'
         message = f"{clip(first.name, 80) or format_path(first.at)} is {form}, which {asked.protocol} does not read"
         message += f" ({len(wrong)} of {len(functions)} tools)" if len(functions) > 1 else ""
         yield Finding("TOOLS_WRONG_SHAPE", message, request_at=(*asked.tools_at, *first.at[:1]), fix=fix)

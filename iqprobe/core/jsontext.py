@@ -22,7 +22,8 @@ def _finite(text: str) -> float:
     return number
 
 
-_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+# The decoder's own scanner, since a stream pays for each wrapper around it once an event.
+_scan = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).scan_once  # type: ignore[attr-defined]
 
 
 def too_deep() -> OverLimit:
@@ -46,7 +47,9 @@ def check_nesting(value: Any) -> None:
 def parse_prefix(text: str, start: int = 0) -> tuple[Any, int]:
     """The JSON value that begins at `start`, and where it ends. Raises JSONDecodeError or OverLimit."""
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = _scan(text, start)
+    except StopIteration as stop:
+        raise json.JSONDecodeError("Expecting value", text, stop.value) from None
     except RecursionError:
         raise too_deep() from None
     except _NotFinite as error:
@@ -65,7 +68,7 @@ def skip_space(text: str, position: int) -> int:
 
 
 def parse_json(text: str) -> Any:
-    value, end = parse_prefix(text, skip_space(text, 0))
+    value, end = parse_prefix(text, skip_space(text, 0) if text[:1] != "{" else 0)
     if end != len(text) and (extra := skip_space(text, end)) != len(text):
         raise json.JSONDecodeError("Extra data", text, extra)
     return value

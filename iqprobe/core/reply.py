@@ -1,7 +1,7 @@
 """What a protocol reads from a response, before anything is judged or repaired."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.paths import FieldPath
@@ -9,7 +9,8 @@ from iqprobe.core.paths import FieldPath
 Stop = Literal["stop", "length", "calls", "filter"]
 
 
-class Event(NamedTuple):
+@dataclass(slots=True)
+class Event:
     """One parsed event of a stream, and the bytes of its data."""
 
     data: Any
@@ -64,6 +65,7 @@ class Reply:
     origins: dict[FieldPath, Fragments] = field(default_factory=dict)  # where a stream's values came from
     # For a text that was joined from several parts: each part's place and length.
     joined: dict[FieldPath, list[tuple[FieldPath, int]]] = field(default_factory=dict)
+    first_output: Event | None = None  # for a stream whose last event restates it all, and so hides the origins
     pending: bool = False  # the server is still working on the turn, and expects to be asked again
     either_mode: bool = False  # the bytes are both a whole body and a stream of one event
     found_tools: list[Any] = field(default_factory=list)  # declarations that a server-side search loaded

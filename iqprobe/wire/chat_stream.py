@@ -117,8 +117,9 @@ class _Choice:
         if index is None:
             report_once(self.reply, "DELTA_INDEX_MISSING", "a tool_calls fragment has no integer index", event)
             call = self.by_id.get(call_id) if call_id else self.calls[-1] if self.calls else None
-            if call and name and call.name and (not call_id or _starts_anew(call, fragment, name)):
-                call = None
+            if call and name and call.name:
+                anew = _starts_anew(call, fragment, name) if call_id else name != call.name or call.is_closed()
+                call = None if anew else call
         elif (call := self.by_index.get(index)) is None:
             if index != len(self.by_index):
                 message = f"a call has index {index} where {len(self.by_index)} was due"

@@ -122,18 +122,18 @@ def _read_sse(body: bytes, position: int) -> Frames:
     name, start, end = "", 0, 0
     # Unlike str, bytes split only at CR, LF and CRLF, as the format demands.
     for line in body[position:].splitlines(keepends=True):
-        if line.startswith(b"data:"):
+        if line.isspace():
+            if data:
+                _dispatch(frames, b"\n".join(data), start, end, name, False)
+                data = []
+            name = ""
+        elif line[:5] == b"data:":
             skipped = 6 if line[5:6] == b" " else 5
             value = line[skipped:].rstrip(b"\r\n")
             if not data:
                 start = position + skipped
             end = position + skipped + len(value)
             data.append(value)
-        elif line.isspace():
-            if data:
-                _dispatch(frames, b"\n".join(data), start, end, name, last=False)
-                data = []
-            name = ""
         elif line.startswith(b"event:"):
             name = line[6:].strip().decode("utf-8", "replace")
         elif line.startswith(b"{") and not data:

@@ -39,6 +39,7 @@ class Gemini(Protocol):
     message_path = "candidates[0].content"
     version = "/v1beta"
     stream_in_body = False
+    sse = None
     key_header = "x-goog-api-key"
 
     def roots(self, path: str) -> list[str]:

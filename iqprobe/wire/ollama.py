@@ -42,6 +42,7 @@ class Ollama(Protocol):
     route_pattern = "/api/chat"
     message_path = "message"
     version = ""
+    sse = False
     models_route = "/api/tags"
 
     def roots(self, path: str) -> list[str]:

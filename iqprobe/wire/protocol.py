@@ -27,6 +27,7 @@ class Protocol(ABC):
     models_route: ClassVar[str] = "/models"
     stream_in_body: ClassVar[bool] = True
     repeated_fields: ClassVar[tuple[str, ...]] = ()  # a reply's fields that only repeat the request
+    sse: ClassVar[bool | None] = True  # whether its streams are SSE; None if they may be
     key_header: ClassVar[str] = "Authorization"
     headers: ClassVar[Mapping[str, str]] = {}
 

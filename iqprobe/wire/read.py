@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from iqprobe.core.finding import Finding
@@ -10,7 +11,7 @@ from iqprobe.core.paths import FieldPath, dig
 from iqprobe.core.reply import Reply
 from iqprobe.wire.errors import find_error
 from iqprobe.wire.framing import Frames, read_frames
-from iqprobe.wire.protocol import Protocol
+from iqprobe.wire.protocol import Protocol, report_once
 from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of
 
 _WRAPPERS: tuple[FieldPath, ...] = ((), ("data",), ("result",), ("response",), ("body",), ("data", "result"))
@@ -28,6 +29,10 @@ def read_reply(body: bytes, *, failed: bool = False, sent_as: str | None = None)
     protocol = protocol or PROTOCOLS.get(sent_as or "", CHAT)
     if frames.stream:
         _assemble(protocol, frames, reply, root)
+        # Only for what a server sent: a script may save a stream's events in any framing.
+        if sent_as == protocol.name and protocol.sse not in (None, frames.sse) and frames.events:
+            message = "events lack their `data:` prefix" if protocol.sse else "the stream is SSE, not lines of JSON"
+            report_once(reply, "SSE_MALFORMED", message, frames.events[0])
     elif error := find_error(frames.document, failed=failed):
         reply.error, reply.error_at = error
     if isinstance(document := dig(reply.document, *root), dict):
@@ -50,20 +55,13 @@ def _detect(documents: Iterable[Any]) -> tuple[Protocol | None, FieldPath]:
 def _assemble(protocol: Protocol, frames: Frames, reply: Reply, root: FieldPath) -> None:
     failure = None
     for event in frames.events:
-        data = event.data
-        if (
-            type(data) is dict
-            and event.name != "error"
-            and "error" not in (*data, data.get("type"), data.get("object"))
-        ):
-            continue
-        if error := find_error(data, failed=event.name == "error"):
+        if error := find_error(event.data, failed=event.name == "error"):
             reply.error, reply.error_at, reply.broke_off, failure = error[0], ("error",), True, event
             reply.origins["error",] = [(dig(event.data, *error[1]), event)]
             break
     wrapped = frames.events
     if root:
-        frames.events = [event._replace(data=dig(event.data, *root)) for event in wrapped]
+        frames.events = [replace(event, data=dig(event.data, *root)) for event in wrapped]
     document = protocol.assemble(frames, reply, root)
     if root:
         # Places are looked up in the events as they came.

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from iqprobe.core.paths import FieldPath, as_count, as_dict, as_text
+from iqprobe.core.paths import FieldPath, as_count, as_dict, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.framing import Frames
 from iqprobe.wire.protocol import joined, note_ending
 
 _FINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_OUTPUT = ("name", "content", "summary")  # an item with none of these is only announced
 # For each kind of delta: the item that it belongs to, that item's field, and the part and key that hold the text.
 _DELTAS = {
     "response.function_call_arguments.delta": ("function_call", "arguments", "", ""),
@@ -61,6 +62,8 @@ def assemble_events(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
         kind = as_text(data.get("type")) or event.name
         if kind in _DELTAS or (kind.startswith("response.output_item.") and as_dict(data.get("item"))):
             items.add(kind, data, event)
+            if not reply.first_output and (data.get("delta") or any(dig(data, "item", key) for key in _OUTPUT)):
+                reply.first_output = event
         elif isinstance(data.get("response"), dict) and not final:
             response, final = data["response"], kind in _FINAL
             reply.origins[root] = [(response, event)]
