@@ -10,6 +10,7 @@ from benchmarks.measure import IQPROBE, Figure, Usage, peak_megabytes, run, shar
 from benchmarks.server import chunked, serving, whole
 
 _IN_FLIGHT, _REPLY_SECONDS = 128, 0.2
+_SDK_WAYS = {"accumulator": "openai's accumulator, jsonschema", "hand": "openai's bare chunks, jsonschema"}
 
 
 def _probe(folder: Path, url: str, payload: str, *flags: object) -> Usage:
@@ -34,19 +35,20 @@ def throughput(folder: Path) -> Iterator[Figure]:
 
 def stream_cpu(folder: Path) -> Iterator[Figure]:
     """The cost of one more request: a long run's CPU time less a short one's, so that start-up is left out."""
-    (folder / "stream.json").write_bytes(inputs.encode(inputs.request() | {"stream": True}))
+    (folder / "one.json").write_bytes(inputs.encode(inputs.request()))
     sdk, workers, few, many = [sys.executable, Path(__file__).with_name("sdk_bulk.py")], 16, 16, 336
 
-    def both(url: str, repeat: int) -> tuple[float, float]:
-        ours = _probe(folder, url, "stream.json", "--repeat", repeat, "--concurrency", workers)
-        return ours.cpu, run([*sdk, url, "stream.json", repeat, workers], folder).cpu
+    def each(url: str, repeat: int) -> list[float]:
+        ours = _probe(folder, url, "one.json", "--stream", "--repeat", repeat, "--concurrency", workers)
+        return [ours.cpu, *(run([*sdk, way, url, "one.json", repeat, workers], folder).cpu for way in _SDK_WAYS)]
 
-    for gap, work in ((0, "Bulk, CPU for a 200-event stream"), (0.002, "the same, its events 2 ms apart")):
+    for gap, arriving in ((0, "sent at once"), (0.002, "2 ms apart")):
         with serving(chunked(inputs.stream_events(200)), gap) as url:
-            both(url, 1)
-            short, long = both(url, few), both(url, many)
-        ours, peer = ((after - before) / (many - few) for before, after in zip(short, long, strict=True))
-        yield share(work, ours, peer, "openai with jsonschema", 0.5)
+            each(url, 1)
+            short, long = each(url, few), each(url, many)
+        ours, *peers = ((after - before) / (many - few) for before, after in zip(short, long, strict=True))
+        for peer, name in zip(peers, _SDK_WAYS.values(), strict=True):
+            yield share(f"Bulk, CPU for 200 events {arriving}", ours, peer, name, 0.5)
 
 
 def memory(folder: Path) -> Iterator[Figure]:

@@ -5,6 +5,8 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -63,27 +65,34 @@ def parse_text(_: Path, cases_file: Path | None = None) -> Iterator[Figure]:
     cases = [json.loads(line) for line in cases_file.read_bytes().splitlines() if line] if cases_file else _written()
     cases = [case for case in cases if case["family"] in _SGLANG_PARSERS and case.get("kind") in (None, "well-formed")]
     told = [([Tool(**tool) for tool in _tools_of(case)], _SGLANG_PARSERS[case["family"]]) for case in cases]
+    # A few texts make a pattern of the peer's backtrack for most of a second, which would drown all the rest.
+    quick = [
+        best_cpu(partial(_read, FunctionCallParser(*s), c["text"]), rounds=2)[0] < 0.01
+        for s, c in zip(told, cases, strict=True)
+    ]
+    cases, told = list(compress(cases, quick)), list(compress(told, quick))
     built = [FunctionCallParser(*settings) for settings in told]
 
     def ours() -> list[Any]:
         results = (iqprobe.parse_text(case["text"], case.get("tools")) for case in cases)
         return [[{"name": call.name, "args": call.args} for call in result.calls] for result in results]
 
-    def read(parser: Any, text: str) -> Any:
-        with suppress(Exception):  # a case that it fails on counts as not read
-            return [{"name": c.name, "args": json.loads(c.parameters)} for c in parser.parse_non_stream(text)[1]]
-
     def peer() -> list[Any]:
-        return [read(FunctionCallParser(*settings), case["text"]) for settings, case in zip(told, cases, strict=True)]
+        return [_read(FunctionCallParser(*settings), case["text"]) for settings, case in zip(told, cases, strict=True)]
 
     def peer_built() -> list[Any]:
-        return [read(parser, case["text"]) for parser, case in zip(built, cases, strict=True)]
+        return [_read(parser, case["text"]) for parser, case in zip(built, cases, strict=True)]
 
     right = [sum(got == case["calls"] for got, case in zip(side(), cases, strict=True)) for side in (ours, peer)]
     mine, theirs, theirs_built = (seconds / len(cases) for seconds in best_cpu(ours, peer, peer_built, rounds=15))
-    work = f"`parse_text`, a case of {len(cases)} ({right[0]} read right)"
+    work = f"`parse_text`, a case of {len(cases)} ({right[0]} right, {quick.count(False)} left out)"
     yield faster(work, mine, theirs, f"SGLang ({right[1]} right)", 2)
     yield faster("the same, its parsers built beforehand", mine, theirs_built, "SGLang", None)
+
+
+def _read(parser: Any, text: str) -> Any:
+    with suppress(Exception):  # a case that it fails on counts as not read
+        return [{"name": c.name, "args": json.loads(c.parameters)} for c in parser.parse_non_stream(text)[1]]
 
 
 def _tools_of(case: inputs.Json) -> list[inputs.Json]:

@@ -1,4 +1,4 @@
-"""The peer of a bulk run: `python sdk_bulk.py URL REQUEST.json REPEAT CONCURRENCY`. It records nothing."""
+"""The peer of a bulk run: `python sdk_bulk.py hand|accumulator URL REQUEST REPEAT CONCURRENCY`."""
 
 import asyncio
 import json
@@ -10,18 +10,27 @@ import jsonschema
 import openai
 
 
-async def main(url: str, request_file: str, repeat: str, concurrency: str) -> None:
+async def joined_by_hand(client: openai.AsyncOpenAI, request: dict) -> str:
+    arguments = defaultdict(list)
+    async for chunk in await client.chat.completions.create(**request, stream=True):
+        for call in chunk.choices[0].delta.tool_calls or ():
+            arguments[call.index].append(call.function.arguments or "")
+    return "".join(arguments[0])
+
+
+async def accumulated(client: openai.AsyncOpenAI, request: dict) -> str:
+    async with client.chat.completions.stream(**request) as stream:
+        return (await stream.get_final_completion()).choices[0].message.tool_calls[0].function.arguments
+
+
+async def main(way: str, url: str, request_file: str, repeat: str, concurrency: str) -> None:
     request, client = json.loads(Path(request_file).read_bytes()), openai.AsyncOpenAI(base_url=url, api_key="none")
     validator = jsonschema.Draft202012Validator(request["tools"][0]["function"]["parameters"])
-    tries = iter(range(int(repeat)))
+    ask, tries = {"hand": joined_by_hand, "accumulator": accumulated}[way], iter(range(int(repeat)))
 
     async def worker() -> None:
         for _ in tries:
-            arguments = defaultdict(list)
-            async for chunk in await client.chat.completions.create(**request):
-                for call in chunk.choices[0].delta.tool_calls or ():
-                    arguments[call.index].append(call.function.arguments or "")
-            validator.validate(json.loads("".join(arguments[0])))
+            validator.validate(json.loads(await ask(client, request)))
 
     async with client:
         await asyncio.gather(*(worker() for _ in range(int(concurrency))))

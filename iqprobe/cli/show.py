@@ -11,7 +11,7 @@ from iqprobe.probes.offline import check_inputs
 from iqprobe.record.files import read_bytes
 from iqprobe.record.inputs import find_inputs, load_exchange, one_input, path_of
 from iqprobe.record.recording import RAW
-from iqprobe.record.runs import LAST, RunStore
+from iqprobe.record.runs import LAST, RunStore, is_bulk
 from iqprobe.report.runs import show_runs
 from iqprobe.report.screen import Screen
 from iqprobe.wire.read import read_reply
@@ -40,6 +40,13 @@ def show(
             screen.json(summary)
         if not as_json:
             show_runs(screen, listed, len(names))
+    elif not (as_json or levels.flags()) and is_bulk(folder := store.resolve(run), "tool-probe"):
+        from iqprobe.probes.bulk.stored import open_stored
+        from iqprobe.report.rates import show_rates
+
+        stored = open_stored(folder)
+        tally, gate = stored.tally(), stored.job.gate
+        show_rates(screen, tally, gate.status(tally), gate.max_failure_rate, folder.as_posix())
     else:
         printer, unreadable = ResultPrinter(as_json), False
         for result in check_inputs(find_inputs([run], store), levels.rules()):

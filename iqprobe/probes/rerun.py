@@ -87,16 +87,18 @@ class Verdicts:
 
     def __init__(self, replays: list[Replay | Result], repeat: int, session: Session) -> None:
         self._replays, self._repeat, self._session = replays, repeat, session
+        self._position = 0
         self._tries: list[Result] = []
 
     def add(self, entry: Entry) -> Result | None:
-        if entry["repeat"] == 1:
-            self._tries = []
+        position = (entry["number"] - 1) // self._repeat
+        if position != self._position:  # after Ctrl-C, a file may lack some of its tries
+            self._position, self._tries = position, []
         findings = [Finding(f["code"], f["message"], level=f["level"], fix=f["fix"]) for f in entry["findings"]]
         self._tries.append(Result(findings, run=entry["run"]))
         if len(self._tries) < self._repeat:
             return None
-        replay = self._replays[(entry["number"] - 1) // self._repeat]
+        replay = self._replays[position]
         if isinstance(replay, Result):
             return replay
         return conclude(replay, self._tries, str(self._session.run), self._with_evidence)

@@ -69,9 +69,12 @@ class Recording:
 
     def _append(self, data: bytes) -> None:
         self._pieces.append(data)
-        with storing(self.folder / RAW):
+        try:
             self._file.write(data)
             self._file.flush()
+        except OSError:
+            with storing(self.folder / RAW):  # entered only now, since this runs for every event of a stream
+                raise
 
     def _write_meta(self) -> None:
         fields = {name: getattr(self.exchange, name) for name in (*STORED_FIELDS, "arrivals")}

@@ -113,8 +113,9 @@ def read_about(folder: Path) -> dict[str, Any]:
     return check_format(read_json(folder / RUN_FILE), folder / RUN_FILE) if (folder / RUN_FILE).exists() else {}
 
 
-def is_bulk(path: Path) -> bool:
-    return path.is_dir() and "bulk" in read_about(path)
+def is_bulk(path: Path, command: str | None = None) -> bool:
+    about = read_about(path) if path.is_dir() else {}
+    return "bulk" in about and command in (None, about.get("command"))
 
 
 def exchange_folders(run: Path) -> list[Path]:

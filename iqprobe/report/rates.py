@@ -23,7 +23,9 @@ def interval(rate: Rate) -> str:
 
 
 def duration(seconds: float | None) -> str:
-    return "-" if seconds is None else f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:g} s"
+    return (
+        "-" if seconds is None else f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{float(f'{seconds:.3g}'):g} s"
+    )
 
 
 def percentiles(times: Times) -> str:
@@ -136,7 +138,7 @@ def show_comparison(screen: Screen, comparison: Comparison) -> None:
     badge = ("SAME", "bold green") if comparison.same else ("DIFFERENT", "bold red")
     screen.line(badge, "  ", comparison_headline(comparison))
     for name, side in (("A", comparison.a), ("B", comparison.b)):
-        screen.field(name, _describe(side), wrap=False)
+        screen.field(name, describe_side(side), wrap=False)
     screen.line()
     rows = [(MEASURES[name], shift) for name, shift in comparison.measures.items()]
     rows[1:1] = [(f"  {code}", shift) for code, shift in comparison.codes.items()]
@@ -155,7 +157,7 @@ def show_comparison(screen: Screen, comparison: Comparison) -> None:
         screen.line(note)
 
 
-def _describe(side: Side) -> str:
+def describe_side(side: Side) -> str:
     untested = f", {side.tally.untested:,} untested" if side.tally.untested else ""
     model = f"{side.run.model}, " if side.run.model else ""
     return f"{side.run.folder.as_posix()} ({model}{side.tally.tested:,} tested{untested})"

@@ -20,7 +20,7 @@ _OPEN_ROWS = 3
 _PRIORITY = {"fail": 1, "untested": 2}
 
 
-def run_page(dossier: Dossier) -> str:
+def run_page(dossier: Dossier, template: str = "run.html", **more: Any) -> str:
     examples = dossier.examples()
     ranked = sorted(dossier.rows, key=lambda row: 0 if row in examples else _PRIORITY.get(row.tone, 3))[:_ROWS]
     details, listed = dict(_details(dossier, ranked)), {row.found.source for row in ranked}
@@ -28,17 +28,18 @@ def run_page(dossier: Dossier) -> str:
     numbers = {row.label: number for number, row in enumerate(dossier.rows, 1)}
     opened = examples[:_OPEN_ROWS] if len(dossier.rows) == 1 or dossier.verdict[1] == "fail" else []
     return render_page(
-        "run.html",
+        template,
         dossier=dossier,
+        checks=dossier.checks,
         about={key: as_text(dossier.about.get(key)) for key in ("command", "time")},
         lead=next(iter(dossier.conclusions + (first["notes"] if first else [])), None),
-        facts=first["facts"] if first else {},
         tones=Counter(row.tone for row in dossier.rows),
         numbers=numbers,
         examples={row.lead: row for row in examples},
         rows=[(number, row) for number, row in enumerate(dossier.rows, 1) if row.found.source in listed],
         details=details,
         opened=opened,
+        **more,
     )
 
 
@@ -48,17 +49,17 @@ def _details(dossier: Dossier, ranked: list[Row]) -> Iterator[tuple[str, dict[st
         if room <= 0:
             return
         room -= min(row.size, 2 * _BODY_BYTES)
-        yield row.found.source, _detail(dossier.evidence(row.found))
+        yield row.found.source, _detail(dossier.evidence(row.found), row.tone)
 
 
-def _detail(evidence: Evidence) -> dict[str, Any]:
+def _detail(evidence: Evidence, tone: str) -> dict[str, Any]:
     exchange, result = evidence.exchange, evidence.result
     request = encode_json(exchange.request, indent=2) if exchange.request is not None else b""
     # A command with a gap in it would not run.
-    curl = evidence.curl if result.errors and len(request) <= _BODY_BYTES else None
+    curl = evidence.curl if tone in _PRIORITY and len(request) <= _BODY_BYTES else None
     return {
-        "facts": evidence.facts,
         "notes": [Note.of(finding) for finding in result.findings],
+        "assembled": evidence.assembled,
         "reasoning": clip((result.reasoning or "").strip(), 2000),
         "text": clip((result.text or "").strip(), 4000),
         "calls": [(call, clip(dump_json(call.args), 2000)) for call in result.calls[:50]],

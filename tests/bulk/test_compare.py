@@ -100,3 +100,16 @@ def test_runs_with_nothing_in_common_are_not_called_the_same(cli, fake, run, req
     run("a", lambda n: GOOD_CALL, requests_file(2))
     cli("tool-probe", "--repeat", 2, "--base-url", fake(GOOD_CALL).url, "--name", "b")
     assert cli("diff", "a", "b").status == 2
+
+
+def test_the_pages_chart_a_run_and_a_comparison_and_keep_text_as_text(cli, fake, run, requests_file):
+    run("a", lambda n: GOOD_CALL, requests_file(20), "--repeat", 2)
+    url = fake(*[BAD_CALL] * 10, GOOD_CALL).url
+    cli("tool-probe", "r.jsonl", "--base-url", url, "--name", "b", "--model", "<script>", "--max-failure-rate", 0.5)
+    assert cli("report", "b", "--html", "b.html").status == cli("report", "a", "b", "--html", "ab.html").status == 0
+    single, both = Path("b.html").read_text("utf-8"), Path("ab.html").read_text("utf-8")
+    assert "<title>pass: b" in single and "20 exchanges" in single and "B is higher, p &lt; 0.001" in both
+    for page in (single, both):
+        assert '<line x1="29.93%" x2="70.07%"' in page and '<circle cx="50.00%"' in page
+        assert "<script>" not in page and "&lt;script&gt;" in page
+    assert cli("report", "a", "b").status == 2

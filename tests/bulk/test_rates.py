@@ -7,11 +7,55 @@ from pathlib import Path
 
 import pytest
 
+from iqprobe.checks.judge import judge
+from iqprobe.core.exchange import Exchange
+from iqprobe.probes.bulk.entries import first_token_seconds
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, TEXT, call, chunk, completion, sse
 from tests.support.server import Answer, Raw
 
 BUSY = Answer({"error": "busy"}, 503, (("retry-after-ms", "1"),))
 DOWN = Answer({"error": "busy"}, 503, (("x-should-retry", "false"),))
+
+
+def _anthropic(is_call):
+    opening = [{"type": "message_start", "message": {"type": "message", "role": "assistant", "content": []}}]
+    block = {"type": "tool_use", "id": "t", "name": "f", "input": {}} if is_call else {"type": "text", "text": ""}
+    start = {"type": "content_block_start", "index": 0, "content_block": block}
+    delta = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hi"}}
+    closing = [{"type": "message_delta", "delta": {"stop_reason": "end_turn"}}, {"type": "message_stop"}]
+    return (opening, [start], closing) if is_call else ([*opening, start], [delta], [delta, *closing])
+
+
+def _responses(is_call):
+    opening = [{"type": "response.created", "response": {"object": "response", "output": []}}]
+    part, whole = {"type": "output_text", "text": "Hi"}, {"type": "function_call", "call_id": "c", "name": "f"}
+    item = whole | {"arguments": "{}"} if is_call else {"type": "message", "role": "assistant", "content": [part]}
+    added = {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": [], "arguments": ""}}
+    delta = {"type": "response.output_text.delta", "output_index": 0, "content_index": 0, "delta": "Hi"}
+    closing = [
+        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.completed", "response": {"object": "response", "status": "completed", "output": [item]}},
+    ]
+    return (opening, [added], closing) if is_call else ([*opening, added], [delta], closing)
+
+
+def _gemini(is_call):
+    def event(part, **more):
+        return [{"candidates": [{"content": {"role": "model", "parts": [part]}, **more}]}]
+
+    output = {"functionCall": {"name": "f", "args": {}}} if is_call else {"text": "Hi"}
+    return event({"text": ""}), event(output), event({"text": "!"}, finishReason="STOP")
+
+
+def _ollama(is_call):
+    def event(done=False, **message):
+        return [{"model": "m", "message": {"role": "assistant", "content": ""} | message, "done": done}]
+
+    output = {"tool_calls": [{"function": {"name": "f", "arguments": {}}}]} if is_call else {"content": "Hi"}
+    return event(), event(**output), event(True, content="!")
+
+
+STREAMS = {"anthropic": _anthropic, "openai-responses": _responses, "gemini": _gemini, "ollama": _ollama}
 
 
 @pytest.fixture
@@ -197,6 +241,7 @@ def test_plain_output(cli, fake):
     assert done.out.startswith("FAIL  11 requests: 9 passed, 1 failed, 1 untested\n")
     for expected in ("10.0%", "1.8% to 40.4%", "\nBAD_ARGUMENTS: name=", "\nUNAVAILABLE: ", "p95", "--resume runs/"):
         assert expected in done.out
+    assert cli("show", "last").out.split("\n")[:8] == done.out.split("\n")[:8]
 
 
 def test_rerun_keeps_a_verdict_for_each_file_and_ends_with_the_summary(cli, probe, fake, requests_file, asked):
@@ -212,3 +257,14 @@ def test_rerun_keeps_a_verdict_for_each_file_and_ends_with_the_summary(cli, prob
     assert all(
         "verdict" in line for line in cli("rerun", folder, "--base-url", url, "--concurrency", 2, "--json").lines
     )
+
+
+@pytest.mark.parametrize("reply", ["text", "call"])
+@pytest.mark.parametrize("protocol", STREAMS)
+def test_every_protocol_has_a_first_token(protocol, reply):
+    opening, output, closing = (sse(*events, done=False) for events in STREAMS[protocol](reply == "call"))
+    if protocol == "ollama":
+        opening, output, closing = (part.replace(b"data: ", b"") for part in (opening, output, closing))
+    arrivals = [(0.1, len(opening)), (0.2, len(output) - 5), (0.3, 5), (0.4, len(closing))]
+    result = judge(Exchange(opening + output + closing, arrivals=arrivals))
+    assert (result.protocol, first_token_seconds(result)) == (protocol, 0.3)

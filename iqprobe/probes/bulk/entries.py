@@ -100,7 +100,8 @@ def first_token_seconds(result: Result) -> float | None:
     exchange = result.exchange
     if not (exchange and result.stream and sum(size for _, size in exchange.arrivals) == len(exchange.body)):
         return None  # in a compressed body, an event's place says nothing of when it came
-    end = min(_output_ends(result.reply), default=None)
+    first = result.reply.first_output
+    end = first.end if first else min(_output_ends(result.reply), default=None)
     received = accumulate(size for _, size in exchange.arrivals)
     arrivals = zip(exchange.arrivals, received, strict=True)
     return None if end is None else next((seconds for (seconds, _), size in arrivals if size >= end), None)

@@ -27,6 +27,8 @@ from iqprobe.record.runs import set_aside
 # These say that the settings are wrong, if nothing has got through yet.
 _HOPELESS = frozenset({"AUTH_FAILED", "WRONG_PATH", "CONNECT_FAILED", "UNKNOWN_MODEL"})
 _FIRST_REFUSALS, _LATER_REFUSALS, _DISTINCT_INPUTS = 5, 20, 3
+# Tries that start together come back together and queue here, which slows the run and adds to their latency.
+_STAGGER = 0.001
 
 
 @dataclass(slots=True)
@@ -66,7 +68,7 @@ class Runner:
         self._archived: dict[str, str | None] = {}
         self._refusals: defaultdict[tuple[str | None, ...], _Refusals] = defaultdict(_Refusals)
         self._struck: tuple[str, Finding] | None = None
-        self._in_flight, self._next = 0, 1
+        self._in_flight, self._next, self._ramp = 0, 1, concurrency - 1
         self._landed = asyncio.Event()
         self._journal = Journal(session.run.folder)
         for offset, entry, sample in finished_entries(session.run.folder, plan.total):
@@ -108,6 +110,9 @@ class Runner:
         else:
             self._in_flight += 1
             group.create_task(self._send(attempt, payload, folder, refusals))
+            if self._ramp:
+                self._ramp -= 1
+                await asyncio.sleep(_STAGGER)
 
     def _obstacle(self, attempt: Try, refusals: _Refusals) -> Finding | None:
         if not self.session.has_budget:
