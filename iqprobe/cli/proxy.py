@@ -46,7 +46,7 @@ def proxy(options: ProxyOptions, port: Port = 8098, as_json: Json = False) -> in
     with server.recording(run, rules, log.add), listener.in_background(server), suppress(KeyboardInterrupt):
         log.start(url, upstream, str(run), [name for name, value in configured.items() if value])
         while True:
-            time.sleep(3600)
+            time.sleep(0.1)  # a signal that another thread takes is acted on only when this one wakes
     with suppress(CannotStore):  # it stays marked unfinished, and the tally is still worth having
         run.finish(log.outcome, exchanges=log.exchanges, codes=log.codes)
     log.finish(EndpointOptions.flags(options) + LevelOptions.flags(options))

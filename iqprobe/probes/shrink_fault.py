@@ -14,7 +14,13 @@ from iqprobe.record.failures import Failure
 from iqprobe.schemas.tools import read_tools
 
 # A request that no longer asks the question would give these whatever the server did.
-_EXPECTATIONS = ("NO_TOOL_CALL", "UNEXPECTED_TOOL_CALL", "RESULT_NOT_USED", "TOOL_CHOICE_IGNORED")
+_EXPECTATIONS = (
+    "NO_TOOL_CALL",
+    "UNEXPECTED_TOOL_CALL",
+    "RESULT_NOT_USED",
+    "TOOL_CHOICE_IGNORED",
+    "ARG_MISSING_REQUIRED",
+)
 _ABOUT_ONE_TOOL = ("ARG_", "ARGS_", "BAD_ARGUMENTS", "UNKNOWN_TOOL")
 # Positions, counts and ids differ from one request to the next, and a validator quotes its whole input.
 _VARIABLE = re.compile(r"""\b(?=[\w-]*\d)[\w-]{20,}|\b(?:req|call|toolu)_\w+|\b\d+\w*|input(?:_value=|["']:).*""", re.S)

@@ -28,6 +28,7 @@ from iqprobe.report.signatures import drop_from_text, drop_signatures
 from iqprobe.report.traffic import gist
 
 TONES = {0: "pass", 1: "fail", 2: "untested"}
+_EXPERIMENTS = "experiments"  # the folder in a doctor's run
 _CHECK_TONES = {"pass": "pass", "fail": "fail", "inconclusive": "untested"}
 
 
@@ -58,6 +59,13 @@ class Evidence:
     dropped: bool  # a signature was taken out of the request or the reply
     recorded: Result  # of the bytes as they came, to place findings in time; never shown
     path: Path
+
+    @property
+    def assembled(self) -> dict[str, str]:
+        """By path, the faulty texts of a stream, which its raw bytes show only in fragments."""
+        reply = self.result.reply
+        texts = ((f.path or "", as_text(dig(reply.document, *f.at))) for f in self.result.errors if f.at)
+        return {path: clip(text, 2000) for path, text in texts if text and reply.stream}
 
     @property
     def curl(self) -> str | None:
@@ -106,8 +114,22 @@ class Dossier:
 
     @property
     def checks(self) -> list[dict[str, str]]:
-        keys = ("name", "status", "run", "detail")
-        return [{key: as_text(dig(check, key)) for key in keys} for check in as_list(self.doctor.get("checks"))]
+        """Each `run` is the label of a row."""
+        checks = as_list(self.doctor.get("checks"))
+        texts = [{key: as_text(dig(check, key)) for key in ("title", "status", "run", "detail")} for check in checks]
+        return [check | {"run": _label(check["run"])} for check in texts]
+
+    @property
+    def grounds(self) -> list[str]:
+        """The doctor's evidence for its cause, in words."""
+        return [drop_from_text(as_text(line)) for line in as_list(self.doctor.get("evidence"))]
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Of the exchange that matters most, or the first that names a model."""
+        rows = [*self.examples()[:1], *(row for row in self.rows[:5] if row.size)]
+        known = [self.evidence(row.found).facts for row in rows]
+        return next((facts for facts in known if {"Model", "Protocol"} <= facts.keys()), known[0] if known else {})
 
     @property
     def conclusions(self) -> list[Note]:
@@ -156,7 +178,7 @@ class Dossier:
         return Evidence(result, shown, request != sent or len(body) != len(exchange.body), recorded, path)
 
     def add(self, found: Input, check: dict[str, str] | None) -> None:
-        label = clip(PurePosixPath(found.source).name, 40)
+        label = _label(found.source)
         try:
             evidence = self.evidence(found)
         except CannotTest as error:
@@ -170,7 +192,7 @@ class Dossier:
         words = f"{first.code}: {first.message}" if first else gist(result) or mask_url(exchange.url or "")
         if self.doctor:
             tone = _CHECK_TONES.get(check["status"], "other") if check else "other"
-            words = f"{check['name']}: {words}" if check else words
+            words = f"{check['title']}: {words}" if check else words
         size = len(encode_json(exchange.request)) + len(exchange.body)
         row = Row(found, label, tone, clip(words), lead.code if lead else None, exchange.status, exchange.seconds, size)
         self.rows.append(row)
@@ -189,16 +211,22 @@ def open_dossier(name: str, runs: RunStore, rules: Rules) -> Dossier:
     dossier = Dossier(path.resolve().name, rules, read_about(path) if path.is_dir() else {})
     if path.is_file() and path.suffix == ".json":
         dossier.rules = _rules_of_file(path, rules)
-    checks = {PurePosixPath(check["run"]).name: check for check in sorted(dossier.checks, key=_failed_last)}
-    for found in _exchanges(name, runs, is_run=(path / RUN_FILE).is_file()):
+    checks = {check["run"]: check for check in sorted(dossier.checks, key=_failed_last)}
+    experiments = [(path / _EXPERIMENTS).as_posix()] if (path / _EXPERIMENTS).is_dir() else []
+    for found in _exchanges([name, *experiments], runs, is_run=(path / RUN_FILE).is_file()):
         if not path.is_dir():
             load_exchange(found)  # with nothing else to report, its error ends the command
-        dossier.add(found, checks.get(PurePosixPath(found.source).name))
+        dossier.add(found, checks.get(_label(found.source)))
     return dossier
 
 
-def _exchanges(name: str, runs: RunStore, is_run: bool) -> Iterable[Input]:
-    inputs = list(find_inputs([name], runs))
+def _label(source: str) -> str:
+    path = PurePosixPath(source)
+    return f"{_EXPERIMENTS}/{path.name}" if path.parent.name == _EXPERIMENTS else clip(path.name, 60)
+
+
+def _exchanges(names: list[str], runs: RunStore, is_run: bool) -> Iterable[Input]:
+    inputs = list(find_inputs(names, runs))
     if inputs[0].error and not is_run:
         raise inputs[0].error
     return [found for found in inputs if found.path]

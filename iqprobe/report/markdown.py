@@ -24,7 +24,7 @@ def markdown_report(dossier: Dossier) -> str:
 
 def _sections(dossier: Dossier, examples: list[tuple[Row, Evidence]]) -> Iterator[str]:
     conclusions, first = dossier.conclusions, examples[0][1] if examples else None
-    facts, (verdict, tone) = first.facts if first else {}, dossier.verdict
+    facts, (verdict, tone) = dossier.facts, dossier.verdict
     notes = conclusions + [Note.of(finding) for finding in (first.result.errors if first else ())]
     title = _code(notes[0].code) if notes and tone != "pass" else "No fault found" if tone == "pass" else "Not tested"
     yield f"# {title}" + (f" with {_code(facts['Model'])}" if "Model" in facts else "")
@@ -37,8 +37,12 @@ def _sections(dossier: Dossier, examples: list[tuple[Row, Evidence]]) -> Iterato
         yield "## Conclusion"
         for note in conclusions:
             yield from _finding(note, [f"{note.code}: {note.message}"])
+    if dossier.grounds:
+        yield "The evidence:"
+        yield _fence("\n".join(map(visible, dossier.grounds)))
     if dossier.checks:
-        yield "\n".join(f"- {_code(check['name'])}: {_code(check['status'])}" for check in dossier.checks)
+        yield "The checks:"
+        yield _fence("\n".join(visible(f"{check['status']:<13}{check['title']}") for check in dossier.checks))
     elif len(dossier.rows) > 1:
         tally = ", ".join(f"{number:,} with {_code(code)}" for code, number in dossier.codes.most_common())
         yield f"The run has {count(len(dossier.rows), 'exchange')}" + (f": {tally}." if tally else ".")
@@ -58,6 +62,9 @@ def _exchange(evidence: Evidence, heading: str) -> Iterator[str]:
         if shown := excerpt(exchange.body, placed, _EXCERPT_WIDTH):
             lines += ["", shown.before + shown.marked + shown.after, shown.underline]
         yield from _finding(Note.of(problem[0]), lines)
+    for path, text in evidence.assembled.items():
+        yield f"The stream's {_code(path)} adds up to:"
+        yield _fence(text)
     if result.calls and not result.ok:
         yield "Calls that could be recovered:"
         yield _fence("\n".join(f"{call.name} {clip(dump_json(call.args), 400)}" for call in result.calls[:20]))

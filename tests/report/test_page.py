@@ -45,7 +45,7 @@ def test_nothing_that_others_wrote_becomes_markup(page):
 def test_a_long_stream_has_a_small_chart_and_keeps_its_mark(page):
     text = page(make_run([streamed(completion("word" * 10_000, [call("city=杭州")]))], REQUEST | {"stream": True}))
     assert "<svg" in text and "bytes left out" in text and len(text) < 400_000
-    assert "city" in marks(text)[0]
+    assert "city" in marks(text)[0] and "adds up to:</p><pre>city=杭州</pre>" in text
 
 
 def test_a_large_run_opens_its_failures_first(page, monkeypatch):
@@ -63,6 +63,20 @@ def test_a_damaged_exchange_or_an_unfinished_run_is_no_pass(page):
     empty = make_run([], name="killed")
     (empty / "run.json").write_text(json.dumps({"command": "proxy", "finished": False}))
     assert "did not finish" in page(empty)
+
+
+def test_a_doctors_verdict_stands_and_its_experiments_are_listed(cli, page):
+    run = make_run([BAD_CALL, GOOD_CALL])
+    (run / "experiments").mkdir()
+    (run / "002").rename(run / "experiments/001")
+    cause = Finding("TOOL_RESULT_DROPPED", ATTACK).to_dict()
+    checks = [{"title": "Uses the result", "status": "fail", "run": "runs/old-name/experiments/001"}]
+    report = {"verdict": "broken", "cause": cause, "findings": [cause], "checks": checks, "evidence": [ATTACK]}
+    (run / "run.json").write_text(json.dumps({"command": "doctor", "finished": True, "report": report}))
+    text = page(run)
+    assert "<h1>TOOL_RESULT_DROPPED: the fault is in the template layer</h1>" in text and "<script" not in text
+    assert re.findall(r'class="row (\w+)"', text) == ["other", "fail"] and "BAD_ARGUMENTS" not in text
+    assert "## Exchange `experiments/001`" in cli("report", run).out
 
 
 @given(st.text("a杭😀\n", min_size=1), st.integers(0, 60), st.integers(0, 60), st.integers(4, 200))

@@ -1,0 +1,82 @@
+"""A paced stream through `iqprobe proxy`, against the same stream direct."""
+
+import asyncio
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from benchmarks.measure import IQPROBE, Figure, environment, shown
+from benchmarks.server import chunked, serving
+
+EVENTS = 1000
+GAP = 0.005  # 200 events a second, a fast model
+ROUNDS = 3
+TARGET = 1.03
+
+_BODY = b'{"model": "m", "stream": true, "messages": [{"role": "user", "content": "Count."}]}'
+_REQUEST = b"POST /v1/chat/completions HTTP/1.1\r\nhost: bench\r\ncontent-length: %d\r\n\r\n%s" % (len(_BODY), _BODY)
+_EVENT = b'data: {"id":"c","object":"chat.completion.chunk","choices":[{"index":0,"delta":%s,"finish_reason":%s}]}\n\n'
+
+
+async def _read_stream(url: str) -> float:
+    """Over a bare socket, so that the client costs next to nothing."""
+    address, started, received = urlsplit(url), time.perf_counter(), bytearray()
+    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    writer.write(_REQUEST)
+    while not received.endswith(b"\r\n0\r\n\r\n") and (data := await reader.read(1 << 16)):
+        received += data
+    seconds = time.perf_counter() - started
+    writer.close()
+    if received.count(b"data: ") != EVENTS:
+        raise RuntimeError(f"{url} did not send the whole stream")
+    return seconds
+
+
+async def _slowest(url: str, clients: int) -> float:
+    return max(await asyncio.gather(*(_read_stream(url) for _ in range(clients))))
+
+
+@contextmanager
+def _proxy(upstream: str, exchanges: int) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*IQPROBE, "proxy", "--base-url", upstream, "--port", "0"]
+        process = subprocess.Popen(command, cwd=Path(folder), env=environment(), stdout=subprocess.PIPE, text=True)
+        try:
+            yield re.search(r"http://\S+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+            log = process.communicate()[0]
+    if f"{exchanges} passed" not in log:
+        raise RuntimeError(f"the proxy did not check every stream: {log[-500:]}")
+
+
+def figures(gap: float = GAP) -> Iterator[Figure]:
+    words = [_EVENT % (b'{"content":"word "}', b"null")] * (EVENTS - 2)
+    with serving(chunked([*words, _EVENT % (b"{}", b'"stop"'), b"data: [DONE]\n\n"]), gap) as upstream:
+        for clients in (1, 32):
+            with _proxy(upstream, clients * ROUNDS) as url:
+                rounds = [[asyncio.run(_slowest(way, clients)) for way in (url, upstream)] for _ in range(ROUNDS)]
+            through, direct = map(statistics.median, zip(*rounds, strict=True))
+            work = f"`proxy`, {EVENTS:,} events {gap * 1000:g} ms apart, {clients} at once"
+            ratio, target = through / direct, f"at most {TARGET}"
+            yield Figure(work, shown(through), f"direct: {shown(direct)}", f"{ratio:.3f}", target, ratio <= TARGET)
+
+
+def main() -> int:
+    print("| Work | iqprobe | Peer | Ratio | Target | Holds |\n|---|---|---|---|---|---|")
+    missed = False
+    for figure in figures():
+        print(figure, flush=True)
+        missed |= not figure.holds
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
