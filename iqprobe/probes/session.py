@@ -45,6 +45,7 @@ class Session:
         self._models: list[str] | None = None
         self._listing = asyncio.Lock()
         self.refused: set[str] = set()
+        self._has_streamed = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -99,6 +100,11 @@ class Session:
         body = b"" if exchange.request is None else encode_json(exchange.request)
         headers = self.endpoint.request_headers(protocol)
         await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
+        # llama.cpp closes a kept connection just after a stream, unread, so the next request may need a new one.
+        if self._has_streamed and exchange.ending == "connect_failed" and (exchange.seconds or 0) < min(timeout / 2, 1):
+            exchange.detail = ""
+            await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
+        self._has_streamed |= bool(exchange.stream) and exchange.ending == "complete"
 
     async def _ask_until_answered(
         self, payload: Payload, protocol: Protocol, model: str | None, folder: Path
