@@ -1,3 +1,4 @@
+import gc
 import signal
 import time
 from contextlib import suppress
@@ -41,6 +42,8 @@ def proxy(options: ProxyOptions, port: Port = 8098, as_json: Json = False) -> in
     configured = {"key": endpoint.key, "headers": endpoint.headers, "model": endpoint.model}
     run = RunStore(options.runs).create("proxy", options.name)
     run.note(url=url, upstream=upstream)
+    gc.freeze()
+    gc.set_threshold(700)  # httpx leaves each request in a cycle, body and all, so collect as often as Python would
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with server.recording(run, rules, log.add), listener.in_background(server), suppress(KeyboardInterrupt):

@@ -14,7 +14,7 @@ from iqprobe.report.timeline import timeline
 # What keeps the page of a very large run quick to open. Failures get their share first.
 _ROWS = 10_000
 _DETAILED_ROWS = 500
-_PAGE_BYTES = 8 << 20
+_PAGE_BYTES = 4 << 20
 _BODY_BYTES = 128 << 10
 _OPEN_ROWS = 3
 _PRIORITY = {"fail": 1, "untested": 2}

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
+import anyio
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
@@ -40,6 +41,7 @@ class Proxy:
     def __init__(self, endpoint: Endpoint, timeout: float | None = None) -> None:
         self._recorder, self._server, self._timeout = Recorder(endpoint), endpoint.server, timeout
         self._credentials = Credentials()
+        anyio.run(anyio.sleep, 0)  # loads httpx's backend, which the first request would wait for
 
     @contextmanager
     def recording(
