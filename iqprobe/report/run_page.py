@@ -31,6 +31,7 @@ def run_page(dossier: Dossier, template: str = "run.html", **more: Any) -> str:
         template,
         dossier=dossier,
         checks=dossier.checks,
+        facts=dossier.facts,
         about={key: as_text(dossier.about.get(key)) for key in ("command", "time")},
         lead=next(iter(dossier.conclusions + (first["notes"] if first else [])), None),
         tones=Counter(row.tone for row in dossier.rows),
