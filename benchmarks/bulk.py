@@ -10,7 +10,11 @@ from benchmarks.measure import IQPROBE, Figure, Usage, peak_megabytes, run, shar
 from benchmarks.server import chunked, serving, whole
 
 _IN_FLIGHT, _REPLY_SECONDS = 128, 0.2
-_SDK_WAYS = {"accumulator": "openai's accumulator, jsonschema", "hand": "openai's bare chunks, jsonschema"}
+_WAYS = {
+    "accumulator": "openai's accumulator, jsonschema",
+    "hand": "openai's bare chunks, jsonschema",
+    "httpx": "httpx alone, discarding the bytes",
+}
 
 
 def _probe(folder: Path, url: str, payload: str, *flags: object) -> Usage:
@@ -40,15 +44,15 @@ def stream_cpu(folder: Path) -> Iterator[Figure]:
 
     def each(url: str, repeat: int) -> list[float]:
         ours = _probe(folder, url, "one.json", "--stream", "--repeat", repeat, "--concurrency", workers)
-        return [ours.cpu, *(run([*sdk, way, url, "one.json", repeat, workers], folder).cpu for way in _SDK_WAYS)]
+        return [ours.cpu, *(run([*sdk, way, url, "one.json", repeat, workers], folder).cpu for way in _WAYS)]
 
     for gap, arriving in ((0, "sent at once"), (0.002, "2 ms apart")):
         with serving(chunked(inputs.stream_events(200)), gap) as url:
             each(url, 1)
             short, long = each(url, few), each(url, many)
         ours, *peers = ((after - before) / (many - few) for before, after in zip(short, long, strict=True))
-        for peer, name in zip(peers, _SDK_WAYS.values(), strict=True):
-            yield share(f"Bulk, CPU for 200 events {arriving}", ours, peer, name, 0.5)
+        for peer, (way, name) in zip(peers, _WAYS.items(), strict=True):
+            yield share(f"Bulk, CPU for 200 events {arriving}", ours, peer, name, None if way == "httpx" else 0.5)
 
 
 def memory(folder: Path) -> Iterator[Figure]:

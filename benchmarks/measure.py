@@ -89,8 +89,9 @@ def run(command: Sequence[object], folder: Path, statuses: Sequence[int] = (0,))
         _, status, used = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         out.seek(0), err.seek(0)
-        if process.returncode not in statuses:
-            raise RuntimeError(f"{command} ended with {process.returncode}: {err.read()[-800:]!r} {out.read(800)!r}")
+        said = err.read().decode(errors="replace")
+        if process.returncode not in statuses or "Traceback" in said:
+            raise RuntimeError(f"{command} ended with {process.returncode}: {said[-800:]} {out.read(800)!r}")
         return Usage(seconds, used.ru_utime + used.ru_stime, out.read())
 
 

@@ -80,7 +80,7 @@ def _command_times(folder: Path, scale: int) -> dict[str, float]:
             "`show`, 5 MB argument": "show cut",
             "`report`, 5 MB argument": "report cut --html cut.html",
             "`tool-probe`, 500 tools": f"tool-probe tools.json --base-url {small}",
-            "`tools lint`, 500 tools": "tools lint tools.json",
+            "`tools`, 500 tools": "tools tools.json",
             "`tool-probe`, 2,000 messages": f"tool-probe long.json --base-url {small}",
             "`template render`, 2,000 messages": "template render chat.jinja long.json",
             "`show`, 50,000 runs": "show --runs many",

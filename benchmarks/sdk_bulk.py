@@ -1,4 +1,4 @@
-"""The peer of a bulk run: `python sdk_bulk.py hand|accumulator URL REQUEST REPEAT CONCURRENCY`."""
+"""The peer of a bulk run: `python sdk_bulk.py hand|accumulator|httpx URL REQUEST REPEAT CONCURRENCY`."""
 
 import asyncio
 import json
@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import httpx
 import jsonschema
 import openai
 
@@ -26,14 +27,21 @@ async def accumulated(client: openai.AsyncOpenAI, request: dict) -> str:
 async def main(way: str, url: str, request_file: str, repeat: str, concurrency: str) -> None:
     request, client = json.loads(Path(request_file).read_bytes()), openai.AsyncOpenAI(base_url=url, api_key="none")
     validator = jsonschema.Draft202012Validator(request["tools"][0]["function"]["parameters"])
-    ask, tries = {"hand": joined_by_hand, "accumulator": accumulated}[way], iter(range(int(repeat)))
+    ask, tries = accumulated if way == "accumulator" else joined_by_hand, iter(range(int(repeat)))
 
     async def worker() -> None:
         for _ in tries:
             validator.validate(json.loads(await ask(client, request)))
 
+    async def floor() -> None:
+        async with httpx.AsyncClient() as own:
+            for _ in tries:
+                async with own.stream("POST", url, json=request) as response:
+                    async for _ in response.aiter_raw():
+                        pass
+
     async with client:
-        await asyncio.gather(*(worker() for _ in range(int(concurrency))))
+        await asyncio.gather(*((floor if way == "httpx" else worker)() for _ in range(int(concurrency))))
 
 
 if __name__ == "__main__":

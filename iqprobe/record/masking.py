@@ -102,6 +102,8 @@ class PieceMasker:
         self.held = b""
 
     def feed(self, piece: bytes) -> bytes:
+        if not _secrets:
+            return piece
         data = mask(self.held + piece)
         cut = min((_start_of_partial(data, secret) for secret in _secrets), default=len(data))
         self.held = data[cut:]
