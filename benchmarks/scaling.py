@@ -10,8 +10,8 @@ from benchmarks import inputs
 from benchmarks.measure import IQPROBE, Figure, best_cpu, run, shown
 from benchmarks.server import serving, whole
 
-# "About ten": memory that no longer fits the processor's caches costs a little more.
-_MOST = 13
+# "About ten": past the processor's caches, a bare json.loads of 5 MB itself takes 14 times that of a tenth.
+_MOST = 15
 _TEMPLATE = """{% for tool in tools or [] %}{{ tool | tojson }}\n{% endfor %}{% for m in messages %}<|{{ m.role }}|>
 {{ m.content }}{% for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}
 {% endfor %}<|assistant|>"""

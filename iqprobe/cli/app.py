@@ -87,8 +87,7 @@ def _trim_overheads() -> None:
     """Settings for the whole process, so they are the command's to make and not the library's."""
     # httpx imports a command line of its own, with click, rich and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # Parsed JSON has no cycles, and by default a large body is searched for them again and again as it grows.
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # spares the last search, of everything that was imported
 
 

@@ -1,5 +1,6 @@
 """What `tool-probe` and `rerun` share when they send many requests."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from iqprobe.report.rates import show_rates
 from iqprobe.report.screen import Screen
 
 INTERRUPTED = 130
+_COLLECT_EVERY = 700  # objects; httpx leaves each request's body in a cycle, which must not pile up
 
 
 class BulkCommand:
@@ -75,6 +77,8 @@ class BulkCommand:
         # On a terminal, JSON lines are their own progress.
         self.meter = Meter(notes, tally, as_bar=notes.file.isatty() and not (as_json and Screen().file.isatty()))
         runner.on_progress = self.meter.update
+        gc.freeze()
+        gc.set_threshold(_COLLECT_EVERY)
         try:
             with self.meter.shown():
                 run_session(session, runner.run)

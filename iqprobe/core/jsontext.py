@@ -1,5 +1,6 @@
 """Strict JSON in and out, within the stated limits."""
 
+import gc
 import json
 import math
 from typing import Any
@@ -30,15 +31,10 @@ def too_deep() -> OverLimit:
     return OverLimit(f"values are nested more than {limits.NESTING} levels deep")
 
 
-def check_nesting(value: Any) -> None:
+def _check_nesting(value: Any) -> None:
     level = [value]
     for _ in range(limits.NESTING + 1):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
+        level = gc.get_referents(*level)  # of parsed JSON, just what its objects and arrays hold
         if not level:
             return
     raise too_deep()
@@ -59,7 +55,7 @@ def parse_prefix(text: str, start: int = 0) -> tuple[Any, int]:
     except ValueError:
         raise OverLimit("a number has more digits than Python reads") from None
     if end - start > 2 * limits.NESTING and text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:
-        check_nesting(value)
+        _check_nesting(value)
     return value, end
 
 

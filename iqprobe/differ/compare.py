@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from iqprobe.core.collector import without_collecting
 from iqprobe.core.errors import BadInput
 from iqprobe.core.jsontext import parse_json, type_name
 from iqprobe.core.paths import dig
@@ -17,6 +18,7 @@ _PARSED = re.compile(r"@|(?:\w+\.)*?(?:choices|message|content|output|candidates
 _METADATA = re.compile(r"\.(?:logprobs|stop_reason|matched_stop|annotations|safetyRatings|token_ids)\b")
 
 
+@without_collecting
 def compare(a: bytes, b: bytes, *, values: bool = False, path: str | None = None) -> Diff:
     """Raises OverLimit, and BadInput for a `path` that is not JMESPath or that neither body has."""
     left, right = read_reply(a), read_reply(b)

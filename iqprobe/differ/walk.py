@@ -1,5 +1,6 @@
 """Compare two documents field by field."""
 
+import marshal
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import zip_longest
@@ -76,7 +77,7 @@ class Walk:
                 self._presence((*at, key), "removed", before, inside)
                 continue
             after = b[key]
-            if type(before) is not type(after) or type(before) not in _SCALARS or before != after:
+            if before != after or not _same_types(before, after):
                 self.compare(before, after, (*at, key), inside, quiet or (not inside and key in _VOLATILE))
         if not same_keys:
             for key, after in b.items():
@@ -122,7 +123,7 @@ class Walk:
         for index, (before, after) in enumerate(zip(a, b, strict=False)):
             if growing and not self._values and index:
                 break
-            if type(before) is not type(after) or type(before) not in _SCALARS or before != after:
+            if before != after or not _same_types(before, after):
                 self.compare(before, after, (*at, index), inside, quiet)
 
     def _blocks(self, a: list[Any], b: list[Any], at: FieldPath, quiet: bool) -> None:
@@ -151,6 +152,16 @@ class Walk:
     def _add(self, at: FieldPath, change: Kind, before: Any, after: Any, structural: bool) -> None:
         structural = structural and not (at and at[0] in self._settings)
         self.changes.append(Change(self._path(at), change, before, after, structural))
+
+
+def _same_types(a: Any, b: Any) -> bool:
+    """Of two values that Python calls equal, as it does 1 and true. If in doubt, False: the walk then decides."""
+    if type(a) in _SCALARS:
+        return type(a) is type(b)
+    try:
+        return marshal.dumps(a, 2) == marshal.dumps(b, 2)
+    except ValueError:  # they hold Arguments
+        return False
 
 
 def _wrapper(outer: dict[str, Any], plain: Collection[str], lost: set[str], depth: int = 2) -> FieldPath:
