@@ -1,22 +1,30 @@
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from random import Random
 
 import typer
 
 from iqprobe.cli.command import command, new_app
+from iqprobe.cli.doctor import examine
+from iqprobe.cli.live import LiveOptions
 from iqprobe.cli.options import RUNS, RunsFolder
+from iqprobe.core.exchange import Exchange
 from iqprobe.record.inputs import find_inputs, load_exchange
 from iqprobe.record.runs import RunStore
+from iqprobe.record.tape import read_tape
 from iqprobe.report.screen import Screen
 
 app = new_app()
 RECORDINGS = Path(__file__).parent.parent / "recordings"
+DOCTOR_PROFILE = "drop-results"
+DOCTOR_TAPE = RECORDINGS / "doctor.jsonl.gz"
+DOCTOR_SEED = 1  # the recorded requests hold the values that this gives
 
 # The server that answers, what the step is for, its command, and the exit status that the recordings give it.
 STEPS = (
-    ("healthy", "Get a baseline.", "ping", 0),
+    ("healthy", "Now step by step, on a healthy server. Get a baseline.", "ping", 0),
     ("healthy", "See where a tool call lands.", "tool-probe --name run1", 0),
     ("healthy", "Change a parameter.", "tool-probe --name run2 --stream", 0),
     ("healthy", "Compare the structure.", "diff run1 run2", 0),
@@ -29,25 +37,31 @@ STEPS = (
 
 @command(app, example="iqprobe demo")
 def demo(context: typer.Context, runs: RunsFolder = RUNS) -> int:
-    """Walk the checklist against recordings. Needs no key, network or model."""
+    """Watch doctor and the checklist at work on recordings. Needs no key, network or model."""
     screen, run = Screen(), RunStore(runs).create("demo")
     screen.line(("These replies are recordings", "bold"), " of a real llama.cpp server running granite-4.0-350m,")
     screen.line("served back on loopback. No model is running, and nothing leaves this machine.")
-    as_recorded = True
     with chdir(run.folder), _only_loopback():
-        for number, (server, purpose, words, expected) in enumerate(STEPS, 1):
-            screen.line()
-            screen.line((f"{number}. {purpose}", "bold cyan"))
-            screen.line((f"$ iqprobe {words}", "bold"))
-            screen.file.flush()
-            with _recorded_server(server):
+        _announce(screen, "1. This server's calls look fine, yet its agent makes answers up. Why?", "doctor")
+        with _serving(read_tape(DOCTOR_TAPE)):
+            as_recorded = examine(LiveOptions(model="granite"), Random(DOCTOR_SEED)).verdict == "broken"
+        for number, (server, purpose, words, expected) in enumerate(STEPS, 2):
+            _announce(screen, f"{number}. {purpose}", words)
+            with _serving(map(load_exchange, find_inputs([str(RECORDINGS / server)], RunStore(RECORDINGS)))):
                 status = context.find_root().command.main(words.split(), "iqprobe", standalone_mode=False)
             as_recorded = as_recorded and status == expected
     run.finish("ok" if as_recorded else "failed")
     screen.line()
     screen.line(f"The demo's files are in {run}. Now try your own endpoint:")
-    screen.command("iqprobe", "tool-probe", "--base-url", "http://localhost:8000/v1")
+    screen.command("iqprobe", "doctor", "--base-url", "http://localhost:8000/v1")
     return 0 if as_recorded else 1
+
+
+def _announce(screen: Screen, purpose: str, words: str) -> None:
+    screen.line()
+    screen.line((purpose, "bold cyan"))
+    screen.line((f"$ iqprobe {words}", "bold"))
+    screen.file.flush()
 
 
 @contextmanager
@@ -65,11 +79,10 @@ def _only_loopback() -> Iterator[None]:
 
 
 @contextmanager
-def _recorded_server(name: str) -> Iterator[None]:
+def _serving(exchanges: Iterable[Exchange]) -> Iterator[None]:
     from iqprobe.serve.listener import Listener
     from iqprobe.serve.mock import Mock
 
-    found = find_inputs([str(RECORDINGS / name)], RunStore(RECORDINGS))
-    with Listener(0).in_background(Mock([(each.source, load_exchange(each)) for each in found])) as url:
+    with Listener(0).in_background(Mock([("demo", exchange) for exchange in exchanges])) as url:
         os.environ["IQPROBE_BASE_URL"] = f"{url}/v1"
         yield

@@ -189,7 +189,7 @@ class Loop:
         if name in self._plan.results:
             return self._plan.results[name]
         self._gave_value = True
-        return as_result(self._plan.value)
+        return as_result(name, self._plan.value)
 
 
 def _is_faulty(result: Result, call_at: FieldPath) -> bool:

@@ -1,5 +1,6 @@
 """Values that a model can only know by having been shown them."""
 
+import re
 from random import Random
 
 from iqprobe.core.jsontext import dump_json
@@ -13,9 +14,10 @@ def unguessable(chance: Random) -> str:
     return "".join(chance.choice(_LETTERS if kind == "L" else _DIGITS) for kind in "LDLDDLD")
 
 
-def as_result(value: str) -> str:
-    """A tool's result, worded so that even a small model repeats the value."""
-    return f"The answer is {value}."
+def as_result(tool: str, value: str) -> str:
+    """A result under the last word of the tool's name, as even a small model takes that for the answer."""
+    words = re.findall(r"[A-Z]?[a-z]+", tool) or ["result"]
+    return dump_json({words[-1].lower(): f"code {value}"})
 
 
 def repeats(result: Result, value: str) -> bool:

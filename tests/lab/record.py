@@ -1,13 +1,20 @@
-"""Record the demo's replies and the example failures again: python -m tests.lab.record"""
+"""Record again from the real servers: python -m tests.lab.record [checklist] [doctor] [PROFILE | ollama ...]"""
 
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from random import Random
 
-from iqprobe.cli.demo import RECORDINGS
-from tests.lab.servers import serve
+from iqprobe.cli.demo import DOCTOR_SEED, RECORDINGS
+from iqprobe.cli.doctor import examine
+from iqprobe.cli.live import LiveOptions
+from iqprobe.record.recording import RAW, load_recording
+from iqprobe.record.tape import write_tape
+from tests.doctor.gateway import USAGES, gateway
+from tests.doctor.tapes import BLACK_BOX, OLLAMA, tape
+from tests.lab.servers import LAB, PROFILES, serve, serve_ollama
 
 PROJECT = Path(__file__).parents[2]
 DEMO = {
@@ -25,7 +32,7 @@ def iqprobe(words, url, *options):
     subprocess.run(command, cwd=PROJECT, check=False)
 
 
-def main():
+def record_checklist():
     for old in (PROJECT / "failures").glob("*.json"):
         old.unlink()
     for profile, runs in DEMO.items():
@@ -37,5 +44,38 @@ def main():
             iqprobe(FAILURES[profile], url, "--runs", scratch)
 
 
+def record_tape(name, url, model="granite"):
+    with tempfile.TemporaryDirectory() as scratch:
+        options = LiveOptions(base_url=url, model=model, runs=Path(scratch), failures=Path(scratch, "failures"))
+        examine(options, Random(DOCTOR_SEED))
+        bodies = sorted(Path(scratch).rglob(RAW), key=lambda path: path.stat().st_mtime_ns)
+        exchanges = [load_recording(body.parent) for body in bodies]
+    for exchange in exchanges:
+        exchange.headers = {key: exchange.headers[key] for key in ("content-type", "server") if key in exchange.headers}
+        exchange.body = exchange.body.replace(str(LAB).encode(), b"lab")
+    write_tape(tape(name), exchanges)
+
+
+def record_doctor(name):
+    if name == "ollama":
+        with serve_ollama() as root:
+            for model in OLLAMA:
+                record_tape(f"ollama-{model}", f"{root}/v1", model)
+        return
+    with serve(name) as url:
+        record_tape(name, url)
+        for usage in ("true", "missing", "json") if name in BLACK_BOX else ():
+            with gateway(url, USAGES[usage]) as hidden:
+                record_tape(f"{name}-usage-{usage}", hidden)
+
+
+def main(wanted):
+    if "checklist" in wanted:
+        record_checklist()
+    for name in (*PROFILES, "ollama"):
+        if name in wanted or "doctor" in wanted:
+            record_doctor(name)
+
+
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["checklist", "doctor"])

@@ -10,11 +10,12 @@ from iqprobe.probes.doctor.remedies import template_fault
 from iqprobe.probes.doctor.scripts import ANSWER, FOLLOW_UP, QUESTION, chat, said, with_tool
 from iqprobe.probes.doctor.sight import MARK, Sighting
 from iqprobe.probes.doctor.visit import halt_if_down, is_thinking
+from iqprobe.probes.payload import FIRST_LIMIT
 from iqprobe.probes.single import PING_PROMPT, WEATHER_PROMPT
 
 # The server did its part; a bad template may be why the model did not.
 _BAD_TEXT = ("EMPTY_MESSAGE", "TEXT_UNREADABLE")
-_SAME_OPENING = 60
+_SAME_OPENING = 200
 
 
 def _stopped_by(ping: Result, code: str) -> bool:
@@ -84,8 +85,12 @@ async def _says_the_same_to_all(exam: Exam, sighting: Sighting) -> Check | None:
         return None
     heard, other = await exam.sight.repeats_a_message()
     call = exam.call = halt_if_down(await visit.start(visit.payload(with_tool(QUESTION), "call")))
+    if sighting.growth and not heard and call.reply.text == ping.reply.text:
+        # The count says otherwise, so first see whether this is only how a long thought begins.
+        roomy = visit.payload(with_tool(QUESTION) | {"max_tokens": FIRST_LIMIT})
+        heard = halt_if_down(await visit.start(roomy, visit.experiment_folder())).kind == "tool_calls"
     if heard or call.kind == "tool_calls":
-        sighting.evidence.append("the model's reply follows from the message")
+        sighting.brief = "the reply follows from it"
         return None
     evidence = []
     counts = {visit.tokens(result) for result in (ping, other)}

@@ -7,7 +7,7 @@ from iqprobe.core.result import Result
 from iqprobe.probes.doctor import layout, scripts
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam, not_proven, quoted
-from iqprobe.probes.doctor.scripts import INSISTENT_PROMPT, QUESTION, TOOL, Past, said, with_tool
+from iqprobe.probes.doctor.scripts import INSISTENT_PROMPT, QUESTION, TOOL, Past, chat, said, with_tool
 from iqprobe.probes.doctor.sight import MARK
 from iqprobe.probes.doctor.visit import halt_if_down, is_thinking
 from iqprobe.probes.single import WEATHER_TOOL
@@ -17,6 +17,7 @@ from iqprobe.wire.protocols import CHAT
 LEFT_IN_TEXT = ("CALL_IN_CONTENT", "CALL_IN_REASONING")
 NAMED_PARSERS = ("vllm", "sglang")
 _NOTHING_CAME = ("NO_TOOL_CALL", "EMPTY_MESSAGE", "FINISH_WITHOUT_CALLS")
+_LEAST_TURN = 4  # tokens: a word, and the markers around it
 _UNSEEN_TEMPLATE = "a template that lays out the turns wrongly, which this endpoint does not show; --template would"
 
 
@@ -27,7 +28,7 @@ def shown_calls(result: Result) -> str:
 async def tools(exam: Exam) -> Check:
     visit, sight = exam.visit, exam.sight
     call = exam.call = exam.call if exam.call.run else await visit.start(visit.payload(with_tool(QUESTION), "call"))
-    if not call.reply.has_message and call.lead:
+    if call.lead and not call.reply.has_message and not await _parser_choked(exam, call):
         return failed_request(call, "the same kind of request without tools is answered")
     if is_thinking(call):
         call = exam.call = halt_if_down(await visit.finish(call))
@@ -41,19 +42,30 @@ async def tools(exam: Exam) -> Check:
             return check
     else:
         await sight.note_tools_seen(call)
-    details = (scripts.PARAMETERS, scripts.DESCRIPTION, scripts.SECOND_TOOL)
+    details = (scripts.PARAMETERS, scripts.DESCRIPTION, scripts.FIRST_TOOL, scripts.SECOND_TOOL)
     if dropped := await exam.first_dropped(*details):
         return dropped
-    free = (scripts.FIRST_TOOL, scripts.SYSTEM_BESIDE_TOOLS, scripts.TOOLS_BESIDE_SYSTEM)
-    if exam.window.renders and exam.passed("system") and (dropped := await exam.first_dropped(*free)):
+    beside = (scripts.SYSTEM_BESIDE_TOOLS, scripts.TOOLS_BESIDE_SYSTEM)
+    if exam.passed("system") and (dropped := await exam.first_dropped(*beside)):
         return dropped
     if exam.tools is None:
         return Check("pass", f"the model asks for {TOOL}", call.run)
     return exam.tools.passed() if exam.tools.is_proven else Check("inconclusive", "not proven", exam.tools.run)
 
 
+async def _parser_choked(exam: Exam, result: Result) -> bool:
+    """The error quotes the call, or goes away when the model may write next to nothing."""
+    is_vague = result.lead is not None and result.lead.code == "ERROR_IN_BODY"
+    return is_vague and (_names_the_tool(result) or (await exam.visit.count(with_tool(QUESTION))).reply.has_message)
+
+
 def _names_the_tool(result: Result) -> bool:
-    return TOOL in dump_json([result.reply.text, result.reasoning, [sent.name for sent in result.reply.calls]])
+    return TOOL in dump_json([model_output(result), result.reasoning, [sent.name for sent in result.reply.calls]])
+
+
+def model_output(result: Result) -> str:
+    """A parser's error often quotes what it could not read."""
+    return result.reply.text or result.reasoning or result.reply.error or ""
 
 
 async def call(exam: Exam) -> Check:
@@ -77,8 +89,10 @@ def _accept(exam: Exam, result: Result) -> Check:
 
 async def _explain(exam: Exam, result: Result, lead: Finding) -> Check:
     if lead.code in LEFT_IN_TEXT:
-        evidence = f"the model writes {layout.shown_call(result.reply.text or result.reasoning or '')}"
+        evidence = f"the model writes {layout.shown_call(model_output(result))}"
         return failed_request(result, evidence, symptom=exam.visit.session.server not in NAMED_PARSERS)
+    if lead.code == "ERROR_IN_BODY":
+        return failed_request(result, "the error comes only once the model writes its reply", symptom=True)
     if lead.code == "CALL_TRUNCATED" and result.reply.stop == "stop":
         lead.layer, lead.fix = "server", "Remove any stop string that occurs in a call from the server and any gateway."
     if lead.layer != "model" and lead.code not in _NOTHING_CAME:
@@ -102,7 +116,7 @@ async def _explain(exam: Exam, result: Result, lead: Finding) -> Check:
     if insisted.lead.code in LEFT_IN_TEXT or not insisted.tested:
         exam.call = insisted
         return failed_request(insisted, symptom=insisted.tested)
-    return _blame_the_model(exam, result, lead)
+    return await _counted_opening(exam) or _blame_the_model(exam, result, lead)
 
 
 def _accept_second_try(exam: Exam, result: Result, first: Finding) -> Check:
@@ -121,9 +135,30 @@ async def _lost_after_the_model(exam: Exam, result: Result, lead: Finding) -> Ch
     evidence = f"on the raw completions route, the same prompt gives {layout.shown_call(raw[0])}"
     if lead.code in _NOTHING_CAME:
         finding = Finding("CALL_LOST", "the model makes a call, and the chat route does not deliver it")
-        return failed(finding, raw[1], evidence, f"the chat route gives {quoted(result)}")
+        check = failed(finding, raw[1], evidence, f"the chat route gives {quoted(result)}")
+        check.symptom = exam.visit.session.server not in NAMED_PARSERS
+        return check
     lead.layer, lead.fix = "server", Finding("CALL_LOST", "").fix
     return failed_request(result, evidence)
+
+
+async def _counted_opening(exam: Exam) -> Check | None:
+    """If four one-word turns cost twice what two do, nothing follows the last but perhaps a start token."""
+    if exam.window.renders or not await exam.sight.count_is_the_servers():
+        return None
+    system, user, assistant = (said(role, "red") for role in ("system", "user", "assistant"))
+    merged = await exam.sight.lengthened(chat(user), chat(system, user))
+    counts = await exam.sight.lengthened(chat(system, user), chat(system, user, assistant, user))
+    if not (merged and counts) or 0 < merged[1] - merged[0] < _LEAST_TURN:  # the system text has no turn of its own
+        return None
+    two, four, run = counts
+    if four - two < 2 * _LEAST_TURN or 2 * two - four not in (0, 1):
+        return None
+    finding = Finding("GENERATION_PROMPT_MISSING", "the prompt does not open the assistant's turn")
+    evidence = f"two turns count {two} prompt tokens and four count {four}, which leaves none to open a reply"
+    return failed(
+        finding, run, evidence, alternative="the template needs no opening, and the model is too weak to call"
+    )
 
 
 def _blame_the_model(exam: Exam, result: Result, lead: Finding) -> Check:

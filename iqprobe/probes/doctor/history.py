@@ -7,7 +7,7 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.result import Result
 from iqprobe.probes.doctor import layout, scripts
-from iqprobe.probes.doctor.calling import LEFT_IN_TEXT, NAMED_PARSERS
+from iqprobe.probes.doctor.calling import LEFT_IN_TEXT, NAMED_PARSERS, model_output
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam, not_proven, quoted
 from iqprobe.probes.doctor.remedies import gateway_fault, template_fault
@@ -16,45 +16,48 @@ from iqprobe.probes.doctor.sight import MARK, Sighting
 from iqprobe.probes.unguessable import as_result, repeats, unguessable
 
 _LONG = FILLER * 100
+_ADDS_HISTORY = "the first turn works; this one adds the call and its result"
 _QUOTES = ' "a"' * 10
 
 
 def _second_turn(exam: Exam) -> Request:
     turn = exam.visit.past.turn
-    results = [said("tool", as_result(exam.value)) | {"tool_call_id": call["id"]} for call in turn["tool_calls"]]
+    results = [said("tool", as_result(TOOL, exam.value)) | {"tool_call_id": call["id"]} for call in turn["tool_calls"]]
     return with_tool(QUESTION, turn, *results)
 
 
 async def call_kept(exam: Exam) -> Check:
     visit, lead = exam.visit, exam.call.lead
     in_text = lead is not None and lead.code in LEFT_IN_TEXT
+    part = scripts.past_call(visit.past)
     if exam.has_call:
         exam.value = unguessable(visit.chance)
         payload = replace(visit.payload(_second_turn(exam), stream=True), expect_text=exam.value)
         exam.second_turn = await visit.ask(payload)
         if not (exam.second_turn.reply.has_message and exam.second_turn.tested):
-            return failed_request(exam.second_turn, "the first turn works; this one adds the call and its result")
-    elif not in_text:
+            return failed_request(exam.second_turn, _ADDS_HISTORY)
+    elif not (in_text or exam.window.renders or (lead and lead.code == "ERROR_IN_BODY")):
         return Check("skipped")
-    elif refused := await visit.refusal(scripts.past_call(visit.past).carry("")):
-        return _also_breaks_parsing(failed_request(refused, "a call and its result in the history cause it"), True)
-    sighting = await exam.sight.look(scripts.past_call(visit.past), suspected=in_text)
-    if sighting.fate == "dropped":
-        return _also_breaks_parsing(exam.sight.blame(sighting), in_text)
-    if fault := await _call_as_written(exam, in_text):
-        return _also_breaks_parsing(fault, in_text and fault.findings[0].code != "TEMPLATE_DOUBLE_ENCODES")
+    elif not await _server_renders(exam, part) and (refused := await visit.refusal(part.carry(""))):
+        return _also_breaks_parsing(exam, failed_request(refused, "a call and its result in the history cause it"))
+    sighting = await exam.sight.look(part, suspected=in_text)
+    if fault := exam.sight.blame(sighting) if sighting.fate == "dropped" else await _call_as_written(exam):
+        return _also_breaks_parsing(exam, fault)
     if in_text:
         _clear_the_template(exam, sighting)
     if sighting.fate in ("unknown", "doubted"):
-        return not_proven(
-            "nothing shows that a call in the history reaches the model", sighting.run, *sighting.evidence
-        )
+        message = "nothing shows that a call in the history reaches the model"
+        return not_proven(message, sighting.run, *sighting.evidence)
     return sighting.passed()
 
 
-def _also_breaks_parsing(check: Check, in_text: bool) -> Check:
-    if in_text and check.findings[0].layer == "template":
-        check.evidence.append("a server that builds its parser from the template then leaves calls in the text")
+async def _server_renders(exam: Exam, part: scripts.Part) -> bool:
+    return exam.window.is_open and await exam.window.render(part.carry("")) is not None
+
+
+def _also_breaks_parsing(exam: Exam, check: Check) -> Check:
+    if not exam.has_call and check.findings[0].layer == "template":
+        check.evidence.append("a server that builds its parser from the template then fails to read calls")
     return check
 
 
@@ -68,7 +71,7 @@ def _clear_the_template(exam: Exam, sighting: Sighting) -> None:
         exam.call.lead.fix = "Restart llama-server with --jinja and without --skip-chat-parsing."
 
 
-async def _call_as_written(exam: Exam, in_text: bool) -> Check | None:
+async def _call_as_written(exam: Exam) -> Check | None:
     visit, server, dialects = exam.visit, exam.visit.session.server, exam.visit.session.rules.dialects
     prompt = await exam.window.render(visit.past.after((CITY, RESULT)))
     if prompt is None:
@@ -81,8 +84,9 @@ async def _call_as_written(exam: Exam, in_text: bool) -> Check | None:
     if fault := layout.call_fault(written, dialects):
         need = "writes arguments as plain JSON" if fault.code == "TEMPLATE_CORRUPTS" else ""
         return failed(template_fault(fault, server, need), prompt.run, shown)
-    output = (exam.call.reply.text or exam.call.reasoning or "") if in_text else ""
-    if server in NAMED_PARSERS and (raw := await exam.window.raw_output(with_tool(QUESTION))):
+    output = "" if exam.has_call else model_output(exam.call)
+    in_doubt = server in NAMED_PARSERS or not exam.has_call or layout.asks_for_another_syntax(prompt.text)
+    if in_doubt and not output and (raw := await exam.window.raw_output(with_tool(QUESTION))):
         output = raw[0]
     if fault := layout.mismatch(output, written, dialects):
         return failed(template_fault(fault, server), prompt.run, f"the model writes {layout.shown_call(output)}", shown)
@@ -117,7 +121,7 @@ async def result_used(exam: Exam) -> Check:
         return Check("skipped")
     answer = exam.second_turn
     if answer.lead and answer.lead.layer != "model" and answer.lead.code != "EMPTY_MESSAGE":
-        return failed_request(answer, "the first turn works; this one adds the call and its result")
+        return failed_request(answer, _ADDS_HISTORY)
     if _uses(answer, exam.value):
         check = Check("pass", f"the answer holds its random {exam.value}", answer.run)
     else:
@@ -133,13 +137,13 @@ def _uses(answer: Result, value: str) -> bool:
 
 async def _explain_unused(exam: Exam) -> Check:
     visit, answer, value = exam.visit, exam.second_turn, exam.value
-    told = f'given the result "{as_result(value)}", the model ' + (
+    told = f"given the result {as_result(TOOL, value)}, the model " + (
         "calls the tool again" if answer.calls else f"says {quoted(answer)}"
     )
     part = scripts.past_result(visit.past)
     sighting = await exam.sight.look(part, suspected=True)
     if sighting.fate == "dropped" and not repeats(answer, value) and sighting.growth != "grows":
-        return _dropped(exam, sighting, told)
+        return await _dropped(exam, sighting, told)
     plain = await visit.experiment(replace(visit.payload(_second_turn(exam)), expect_text=value))
     if _uses(plain, value):
         again = await visit.experiment(visit.sent(answer))
@@ -148,7 +152,7 @@ async def _explain_unused(exam: Exam) -> Check:
         finding = Finding("STREAM_DIVERGES", "the answer holds the tool's result only when it is not streamed")
         return failed(finding, again.run, f"unstreamed: {quoted(plain)}", f"streamed: {quoted(again)}")
     if sighting.fate == "dropped" and not repeats(answer, value):
-        return _dropped(exam, sighting, told)
+        return await _dropped(exam, sighting, told)
     heard, insisted = await exam.sight.heard(part)
     if heard and insisted.ok and insisted.kind == "text":
         message = "the model used the result only when it was told to repeat it"
@@ -157,8 +161,10 @@ async def _explain_unused(exam: Exam) -> Check:
     return await _blame_what_is_left(exam, sighting, told)
 
 
-def _dropped(exam: Exam, sighting: Sighting, told: str) -> Check:
-    check = exam.sight.blame(sighting)
+async def _dropped(exam: Exam, sighting: Sighting, told: str) -> Check:
+    prompt = await exam.window.render(sighting.part.carry(""))
+    is_cut = sighting.rendered is False and prompt and RESULT in prompt.text
+    check = (is_cut and await _result_as_written(exam)) or exam.sight.blame(sighting)
     check.evidence.append(told)
     return check
 

@@ -48,8 +48,8 @@ def turn_fault(conversation: str) -> Finding | None:
     ends_turns = user_end and is_closing(user_end[0]) and _CONTROL_TOKEN.fullmatch(user_end[0])
     if user_end and ends_turns and not (answer_end and is_closing(answer_end[0])):
         return Finding("TURN_MARKERS_WRONG", f"the user's turn ends with {user_end[0]}, and the assistant's never ends")
-    header = MARKER.search(to_user, answer_end.end()) if answer_end else None
-    if user_end and answer_end and header and is_closing(answer_end[0]) and header[0] == user_end[0] != answer_end[0]:
+    header = MARKER.search(to_user, answer_end.end()) if answer_end and is_closing(answer_end[0]) else None
+    if user_end and answer_end and header and header[0] == user_end[0] and not is_closing(header[0]):
         return Finding(
             "TURN_MARKERS_WRONG", f"the assistant's turn ends with {answer_end[0]}, and the user's never ends"
         )
@@ -78,6 +78,13 @@ def call_fault(written: str, dialects: tuple[Dialect, ...]) -> Finding | None:
     return None
 
 
+def asks_for_another_syntax(prompt: str) -> bool:
+    """Whether the instructions show a marker or a key for calls that the call in the history lacks."""
+    instructions, written = prompt.partition(WEATHER_PROMPT)[0], written_call(prompt)
+    shown = [marker for marker in MARKER.findall(instructions) if "call" in marker.lower()]
+    return any(piece in instructions and piece not in written for piece in (*shown, '"arguments"'))
+
+
 def is_escaped(prompt: str) -> bool:
     return HTML_TEXT not in prompt and HTML_TEXT in html.unescape(prompt)
 
@@ -90,6 +97,9 @@ def mismatch(output: str, written: str, dialects: tuple[Dialect, ...]) -> Findin
     if own is None or own.weak or not (markers := [m for m in MARKER.findall(text) if TOOL not in m]):
         return None
     keys = [f'"{key}"' for key in (own.row.name_key, own.row.arguments_key) if key and f'"{key}"' in text]
+    # Within one syntax, some markers are optional.
+    if any(call.row is own.row and not call.repairs for call in read_text(written, TOOLS, dialects).calls):
+        markers = []
     lacking = next((piece for piece in (*markers, *keys) if piece not in written), None)
     message = f"the model writes calls with {lacking}, and the template does not"
     return Finding("DIALECT_MISMATCH", message) if lacking else None
@@ -97,7 +107,7 @@ def mismatch(output: str, written: str, dialects: tuple[Dialect, ...]) -> Findin
 
 def shown_call(text: str) -> str:
     """The call in a text, with a little of what surrounds it."""
-    before, name, rest = text.partition(TOOL)
+    before, name, rest = text.partition(TOOL if TOOL in text else CITY)
     markers = [marker.start() for marker in MARKER.finditer(before)]
     ending = MARKER.search(rest, max(rest.find(CITY), 0))
     call = before[markers[-1] if markers else -30 :] + name + rest[: ending.end() if ending else 80]

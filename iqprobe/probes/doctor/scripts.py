@@ -88,6 +88,11 @@ def _named_station(value: str) -> str:
     return f"The weather station is called {value}."
 
 
+def _workplace(value: str) -> list[Message]:
+    told = said("system", f'You work at the weather station named "{value}".')
+    return [told, said("user", "Which weather station do you work at?")]
+
+
 def _described(text: str) -> dict[str, Any]:
     return function_tool(TOOL, _DESCRIPTION + text, **_PARAMETERS)
 
@@ -108,13 +113,13 @@ SYSTEM = Part(
     "the system message",
     "ROLE_DROPPED",
     lambda text: chat(said("system", "Be brief." + text), said("user", PING_PROMPT)),
-    lambda value: chat(said("system", _named_station(value)), said("user", _STATION)),
+    lambda value: chat(*_workplace(value)),
     "renders the system message",
 )
 SYSTEM_BESIDE_TOOLS = SYSTEM._replace(
     what="a system message beside tools",
     carry=lambda text: with_tool(said("system", "Be brief." + text), QUESTION),
-    ask_back=lambda value: with_tool(said("system", _named_station(value)), said("user", _STATION)),
+    ask_back=lambda value: with_tool(*_workplace(value)),
 )
 DESCRIPTION = Part(
     "a tool's description",
@@ -159,7 +164,7 @@ def past_name(past: Past) -> Part:
 def past_result(past: Past) -> Part:
     def ask_back(value: str) -> Request:
         question = said("user", f"{WEATHER_PROMPT} Repeat the tool's result word for word.")
-        return with_tool(question, *past.round((CITY, as_result(value))))
+        return with_tool(question, *past.round((CITY, as_result(TOOL, value))))
 
     return Part("the tool's result", "TOOL_RESULT_DROPPED", lambda text: past.after((CITY, RESULT + text)), ask_back)
 

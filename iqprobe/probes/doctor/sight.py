@@ -18,6 +18,7 @@ from iqprobe.probes.doctor.window import Window
 from iqprobe.probes.unguessable import repeats, unguessable
 
 MARK = "Zq7mark"
+_LEAST_TOOL_TOKENS = 15
 _GATEWAY = "a gateway removes it before the server sees it; run doctor on the server itself to tell"
 Growth = Literal["grows", "flat"]
 Fate = Literal["seen", "counted", "likely", "unknown", "doubted", "dropped"]
@@ -30,6 +31,7 @@ class Sighting:
     part: Part
     fate: Fate = "unknown"
     evidence: list[str] = field(default_factory=list)
+    brief: str = ""  # the best sign that it arrives
     run: str | None = None
     rendered: bool | None = None
     served: bool = False  # the server did the rendering
@@ -40,7 +42,7 @@ class Sighting:
         return self.fate in ("seen", "counted")
 
     def passed(self) -> Check:
-        return Check("pass", self.evidence[-1], self.run)
+        return Check("pass", self.brief, self.run)
 
 
 class Sight:
@@ -113,14 +115,14 @@ class Sight:
         """The model has used a tool. A count that left the tool out was not the model's."""
         visit = self._visit
         if not self._window.is_open and (with_tools := visit.tokens(call)) and await self.counts_text():
-            without = visit.tokens(await visit.count(scripts.USER.carry("")))
-            self._count_misses_parts |= with_tools - (without or 0) < FILLER_WORDS
+            self._count_misses_parts |= not await self._covers_tools(with_tools)
 
     async def _render(self, part: Part) -> Sighting:
         sighting = Sighting(part)
         if prompt := await self._window.render(part.carry(" " + MARK)):
             sighting.rendered, sighting.served, sighting.run = MARK in prompt.text, bool(prompt.run), prompt.run
             sighting.evidence.append(f"{part.what} is {'in' if sighting.rendered else 'missing from'} {prompt.title}")
+            sighting.brief = "it is in the rendered prompt"
         return sighting
 
     async def _count(self, sighting: Sighting) -> None:
@@ -137,6 +139,7 @@ class Sight:
         if not (sighting.rendered and growth == "grows"):
             sighting.run = run
             sighting.evidence.append(f"{FILLER_WORDS} more words in {part.what}: {before} → {after} prompt tokens")
+            sighting.brief = f"{FILLER_WORDS} more words: {before} → {after} tokens"
 
     async def _would_have_grown(self, part: Part, before: int) -> bool:
         """A full context, a constant count and a count of uncached tokens all look flat too."""
@@ -153,7 +156,7 @@ class Sight:
         return self._visit.tokens(await self._visit.count(scripts.DESCRIPTION.carry(FILLER))) or 0
 
     async def count_is_the_servers(self) -> bool:
-        """Few templates write a call's id, and whatever counts the request's JSON does."""
+        """A count of the messages' text leaves the tools out. One of the request's JSON takes in a call's id."""
         if self._count_misses_parts or not await self.counts_text():
             return False
         if self._visit.has_own_count:
@@ -161,7 +164,12 @@ class Sight:
         pair, past = (scripts.CITY, scripts.RESULT), self._visit.past
         short, long = (past.after(pair, call_id=call_id) for call_id in ("call00000", "c4x7_q9z2_" * 4))
         counts = await self.lengthened(short, long)
-        return counts is None or counts[0] == counts[1]
+        with_tools = counts[0] if counts else self._visit.tokens(await self._visit.count(scripts.DESCRIPTION.carry("")))
+        return await self._covers_tools(with_tools) and (counts is None or counts[0] == counts[1])
+
+    async def _covers_tools(self, with_tools: int | None) -> bool:
+        without = self._visit.tokens(await self._visit.count(scripts.USER.carry("")))
+        return (with_tools or 0) - (without or 0) >= _LEAST_TOOL_TOKENS
 
     async def _count_settles_it(self, suspected: bool) -> bool:
         """A gateway with a real tokenizer passes every test, so against a symptom the model is heard too."""
@@ -175,13 +183,12 @@ class Sight:
             sighting.fate = "dropped"
         elif await self._stays_silent(sighting.part):
             if sighting.growth:
-                sighting.evidence[-1] += ", but a gateway may be counting"
+                sighting.evidence.insert(-1, "but a gateway may have made that count")
             sighting.evidence.append("the model does repeat such a value from the user's message")
             sighting.fate = "dropped" if suspected else "doubted"
         else:
             counted: Fate = "counted" if sighting.growth and await self.count_is_the_servers() else "likely"
             sighting.fate = counted if sighting.growth else "unknown"
-            sighting.evidence.reverse()
 
     async def _stays_silent(self, part: Part) -> bool:
         """It was asked, it answered, and it can repeat a value from elsewhere."""
@@ -193,15 +200,19 @@ class Sight:
         did = "repeats" if heard else "does not repeat"
         sighting.evidence.append(f"the model {did} a random value from {sighting.part.what}")
         sighting.run = result.run if heard else sighting.run or result.run
+        sighting.brief = "the model repeats a random value" if heard else sighting.brief
         return heard
 
     async def heard(self, part: Part) -> tuple[bool, Result]:
-        if part.what not in self._echoes:
-            assert part.ask_back
-            visit = self._visit
+        """Whether the model repeats a value from that part. A small one fumbles some values, so it gets two."""
+        assert part.ask_back
+        visit = self._visit
+        for _ in range(0 if part.what in self._echoes else 2):
             value = unguessable(visit.chance)
             result = await visit.experiment(visit.payload(part.ask_back(value)))
             self._echoes[part.what] = repeats(result, value), result
+            if repeats(result, value) or not result.reply.has_message or result.reply.stop == "length":
+                break
         return self._echoes[part.what]
 
 

@@ -1,0 +1,46 @@
+"""Sound prompts of other shapes must not be taken for faults."""
+
+import pytest
+
+from iqprobe.probes.doctor import layout
+from iqprobe.probes.doctor.scripts import ANSWER, FOLLOW_UP
+from iqprobe.probes.single import WEATHER_PROMPT
+
+ARGUMENTS = '{"city": "Hangzhou"}'
+
+
+@pytest.mark.parametrize(
+    ("ending", "to_answer", "to_user"),
+    [
+        ("[/INST]", "[/INST]", "</s>[INST]"),
+        ("<|bot|><think>", "<|bot|><think></think>", "<|human|>"),
+        ("\n\nAssistant:", "\n\nAssistant: ", "\n\nUser: "),
+        ("<|end|><|start|>assistant", "<|end|><|start|>assistant<|channel|>final<|message|>", "<|end|><|start|>user"),
+        ("<|END_TURN|><|BOT|>", "<|END_TURN|><|BOT|><|START_TEXT|>", "<|END_TEXT|><|END_TURN|><|USER|>"),
+    ],
+)
+def test_sound_turns(ending, to_answer, to_user):
+    conversation = WEATHER_PROMPT + to_answer + ANSWER + to_user + FOLLOW_UP + ending
+    assert layout.unopened_turn(WEATHER_PROMPT + ending, conversation, WEATHER_PROMPT) is None
+    assert layout.turn_fault(conversation) is None
+
+
+@pytest.mark.parametrize(
+    ("to_answer", "to_user", "told"),
+    [
+        ("<|end|><|go|>user", "<|end|><|go|>user", "both roles"),
+        ("<|end|><|go|>assistant", "<|go|>user", "assistant's never ends"),
+        ("<|go|>assistant", "<|end|><|go|>user", "user's never ends"),
+    ],
+)
+def test_wrong_turns(to_answer, to_user, told):
+    assert told in layout.turn_fault(WEATHER_PROMPT + to_answer + ANSWER + to_user + FOLLOW_UP).message
+
+
+def test_an_optional_marker_is_no_mismatch():
+    output = f"<|channel|>commentary to=functions.get_weather <|constrain|>json<|message|>{ARGUMENTS}<|call|>"
+    written = f"<|start|>assistant to=functions.get_weather<|channel|>commentary json<|message|>{ARGUMENTS}<|call|>"
+    assert layout.mismatch(output, written, ()) is None
+    hermes = f'<tool_call>{{"name": "get_weather", "arguments": {ARGUMENTS}}}</tool_call>'
+    assert layout.mismatch(output, hermes, ()).code == "DIALECT_MISMATCH"
+    assert layout.mismatch(hermes, hermes.replace("</tool_call>", "</call>"), ()).code == "DIALECT_MISMATCH"
