@@ -36,7 +36,7 @@ def check(_: Path) -> Iterator[Figure]:
 
     result = iqprobe.check(body, request)
     assert result.ok and result.calls[0].args == json.loads(peer().tool_calls[0].function.arguments)
-    ours, theirs = best_cpu(lambda: iqprobe.check(body, request), peer, rounds=3)
+    ours, theirs = best_cpu(lambda: iqprobe.check(body, request), peer, rounds=7)
     yield faster("`check`, 10,000-event stream", ours, theirs, "openai's accumulator", 10)
 
 
