@@ -13,7 +13,7 @@ from iqprobe.probes.doctor.scripts import PARALLEL_PROMPT, QUESTION, TOOL, Reque
 from iqprobe.probes.doctor.visit import SHORT_LIMIT
 from iqprobe.probes.payload import FIRST_LIMIT, function_tool
 
-_HELLO = said("user", "Say hello.")
+_HELLO = said("user", scripts.HELLO)
 _TEXT = {"type": "string"}
 _NOTE = " ".join(f"Line {number}: the river is calm." for number in range(1, 13))
 _GREETING = "你好，Zoë 🌧"
@@ -36,12 +36,16 @@ def _choice(name: str, choice: Any, message: dict[str, Any], works: Callable[[Re
 def _arguments(name: str, prompt: str, expected: dict[str, Any], **properties: dict[str, Any]) -> Trial:
     request = with_tool(said("user", prompt), tool=function_tool("save_note", "Save a note.", **properties))
     request["max_tokens"] = FIRST_LIMIT
-    return Trial(f"{name} arguments", request, lambda result: _called(result) and result.calls[0].args == expected)
+    return Trial(
+        f"{name} arguments",
+        request,
+        lambda result: result.ok and [call.args for call in result.calls[:1]] == [expected],
+    )
 
 
 # Each choice is tried where the model would do the opposite by itself.
 CHOICES = (
-    _choice("none", "none", QUESTION, lambda result: result.kind == "text"),
+    _choice("none", "none", QUESTION, lambda result: result.ok and result.kind == "text"),
     _choice("required", "required", _HELLO, _called),
     _choice("named", {"type": "function", "function": {"name": TOOL}}, _HELLO, _called),
 )
@@ -56,7 +60,7 @@ ARGUMENTS = (
 
 
 def _ability(name: str, result: Result, works: bool) -> Ability:
-    if result.ok and works:
+    if works:
         return Ability(name, True, "", result.run)
     return Ability(name, False, str(result.lead or f"the reply has {shown_calls(result)}"), result.run)
 
@@ -70,7 +74,7 @@ async def parallel(exam: Exam) -> Check:
     result = await visit.experiment(visit.payload(request | {"parallel_tool_calls": True}, stream=True))
     if not result.reply.has_message:
         result = await visit.experiment(visit.payload(request, stream=True))
-    ability = _ability("parallel calls", result, len(result.reply.calls) > 1)
+    ability = _ability("parallel calls", result, result.ok and len(result.reply.calls) > 1)
     visit.abilities.append(ability)
     sightings = [await exam.sight.glance(part) for part in scripts.parallel_parts(visit.past)]
     for sighting in sightings:
@@ -90,13 +94,13 @@ async def parallel(exam: Exam) -> Check:
 
 async def list_abilities(exam: Exam) -> None:
     visit = exam.visit
-    # A model that is forced to call may talk first, and for long. Twice a call's length shows that soon enough.
-    brief = min(max(2 * (exam.call.reply.completion_tokens or SHORT_LIMIT), 32), SHORT_LIMIT)
+    # A model that is forced to call may talk first, and for long. A little over a call's length shows that.
+    brief = min(max((exam.call.reply.completion_tokens or SHORT_LIMIT) + 4, 24), SHORT_LIMIT)
     limit = {"max_tokens": brief} if visit.limit == SHORT_LIMIT and not exam.call.reasoning else {}
     unforced = None
     for trial in (*CHOICES, *(ARGUMENTS if exam.full else ())):
         result = await visit.experiment(visit.payload(limit | trial.request))
-        ability = _ability(trial.name, result, result.ok and trial.works(result))
+        ability = _ability(trial.name, result, trial.works(result))
         if ability.works and trial.works is _called:
             unforced = unforced or await visit.experiment(visit.payload(limit | with_tool(_HELLO)))
             if _called(unforced):
@@ -111,7 +115,7 @@ async def _thinking(exam: Exam, wanted: bool) -> Ability:
     result = await exam.visit.experiment(exam.visit.payload(request))
     hidden = dig(result.reply.document, "usage", "completion_tokens_details", "reasoning_tokens")
     thought = bool(result.reasoning or hidden)
-    ability = _ability(f"thinking {'on' if wanted else 'off'}", result, thought == wanted)
+    ability = _ability(f"thinking {'on' if wanted else 'off'}", result, result.ok and thought == wanted)
     told = f"the reply has {'' if thought else 'no '}reasoning"
     return ability._replace(detail=told) if result.ok and not ability.works else ability
 

@@ -7,15 +7,16 @@ from iqprobe.probes.doctor import layout, scripts
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam, not_proven, quoted
 from iqprobe.probes.doctor.remedies import template_fault
-from iqprobe.probes.doctor.scripts import ANSWER, FOLLOW_UP, QUESTION, chat, said, with_tool
+from iqprobe.probes.doctor.scripts import ANSWER, FOLLOW_UP, HELLO, QUESTION, chat, said, with_tool
 from iqprobe.probes.doctor.sight import MARK, Sighting
 from iqprobe.probes.doctor.visit import halt_if_down, is_thinking
 from iqprobe.probes.payload import FIRST_LIMIT
-from iqprobe.probes.single import PING_PROMPT, WEATHER_PROMPT
+from iqprobe.probes.single import WEATHER_PROMPT
 
 # The server did its part; a bad template may be why the model did not.
 _BAD_TEXT = ("EMPTY_MESSAGE", "TEXT_UNREADABLE")
 _SAME_OPENING = 200
+_FEWEST_TOKENS = 7  # that the longer of two messages could count
 
 
 def _stopped_by(ping: Result, code: str) -> bool:
@@ -53,14 +54,15 @@ async def text(exam: Exam) -> Check:
 
 
 async def prompt(exam: Exam) -> Check:
-    sighting = await exam.sight.look(scripts.USER)
     rendered = await exam.window.render(scripts.USER.carry(" " + MARK))
+    # No count need confirm the server's own rendering: a call further up shows that the message arrives.
+    sighting = await (exam.sight.glance if exam.window.is_open else exam.sight.look)(scripts.USER)
     if sighting.fate == "dropped":
         check = exam.sight.blame(sighting)
         if rendered and len(rendered.text) < 200:
             check.evidence.append(f"the whole prompt is {rendered.text!r}")
         return _with_name_hint(exam, check)
-    if rendered and rendered.run and rendered.text.strip() == f"{PING_PROMPT} {MARK}":
+    if rendered and rendered.run and rendered.text.strip() == f"{HELLO} {MARK}":
         finding = Finding("TOOLS_NOT_ENABLED", "the model has no chat template, so it can be given no tools")
         template_fault(finding, exam.visit.session.server, "marks the turns, and renders tools, calls and results")
         return failed(finding, rendered.run, "the rendered prompt is the user's message, with nothing around it")
@@ -94,7 +96,7 @@ async def _says_the_same_to_all(exam: Exam, sighting: Sighting) -> Check | None:
         return None
     evidence = []
     counts = {visit.tokens(result) for result in (ping, other)}
-    if len(counts) == 1 and (tokens := counts.pop()) and tokens < len(PING_PROMPT.split()):
+    if len(counts) == 1 and (tokens := counts.pop()) and tokens < _FEWEST_TOKENS:
         evidence.append(f"a short message and a longer one both count {tokens} prompt tokens")
     openings = {(result.reply.text or "")[:_SAME_OPENING] for result in (ping, other, call) if result.reply.has_message}
     if len(openings) == 1 and openings.pop():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from iqprobe.core.jsontext import dump_json
 from iqprobe.probes.payload import function_tool
-from iqprobe.probes.single import PING_PROMPT, WEATHER_PROMPT, WEATHER_TOOL
+from iqprobe.probes.single import WEATHER_PROMPT, WEATHER_TOOL
 from iqprobe.probes.unguessable import as_result
 
 Message = dict[str, Any]
@@ -13,6 +13,7 @@ Request = dict[str, Any]
 
 TOOL = WEATHER_TOOL["function"]["name"]
 CITY, OTHER_CITY, RESULT, ANSWER, FOLLOW_UP = "Hangzhou", "Lisbon", "Light rain", "It is raining.", "And elsewhere?"
+HELLO = "Say hello."
 INSISTENT_PROMPT = f"Call the {TOOL} tool for the city {CITY}."
 PARALLEL_PROMPT = f"What is the weather in {CITY} and in {OTHER_CITY}?"
 # Ten words that are about a token each in any vocabulary.
@@ -106,13 +107,13 @@ def _with_parameter(text: str) -> Request:
 USER = Part(
     "the user's message",
     "PROMPT_IGNORED",
-    lambda text: chat(said("user", PING_PROMPT + text)),
+    lambda text: chat(said("user", HELLO + text)),
     lambda value: chat(said("user", f"{_named_station(value)} {_STATION}")),
 )
 SYSTEM = Part(
     "the system message",
     "ROLE_DROPPED",
-    lambda text: chat(said("system", "Be brief." + text), said("user", PING_PROMPT)),
+    lambda text: chat(said("system", "Be brief." + text), said("user", HELLO)),
     lambda value: chat(*_workplace(value)),
     "renders the system message",
 )
