@@ -42,7 +42,7 @@ def shrink(
             run_session(session, shrinker.run)
         summary = {"failure": shrinker.save().as_posix()} | shrinker.summary()
     except CannotTest as error:
-        session.run.finish("untested")
+        session.run.finish("interrupted" if error.code == "INTERRUPTED" else "untested")
         error.source = failure.as_posix()
         raise
     finally:

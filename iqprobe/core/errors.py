@@ -31,3 +31,9 @@ class CannotStore(CannotTest):
     """A run or a failure could not be written."""
 
     code = "STORE_FAILED"
+
+
+class Interrupted(CannotTest):
+    """The user stopped the work before there was anything to keep."""
+
+    code = "INTERRUPTED"

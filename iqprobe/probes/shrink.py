@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from iqprobe.checks.judge import judge
-from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.core.errors import BadInput, CannotTest, Interrupted
 from iqprobe.core.jsontext import encode_json
 from iqprobe.core.paths import as_list
 from iqprobe.core.result import Result
@@ -86,7 +86,7 @@ class Shrinker:
 
     def save(self) -> Path:
         if self.shown is None or self.fault is None:
-            raise BadInput("it was stopped before the fault had shown once, so there is nothing to keep")
+            raise Interrupted("it was stopped before the fault had shown once", "Run it again.")
         code, original = self.fault.code, self._replay.failure.path
         self.shown.findings.sort(key=lambda finding: finding.code != code)
         path = FailureStore(original.parent).free_path(f"{original.stem.removesuffix('-shrunk')}-shrunk")

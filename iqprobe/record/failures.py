@@ -18,7 +18,7 @@ from iqprobe.core.jsontext import encode_json
 from iqprobe.core.paths import as_dict, as_text
 from iqprobe.core.result import Result
 from iqprobe.record.files import FORMAT, check_format, read_json, storing, write_json
-from iqprobe.record.masking import mask
+from iqprobe.record.masking import mask, mask_stream
 from iqprobe.record.recording import STORED_FIELDS, restore_fields, timestamp
 from iqprobe.record.runs import time_prefix
 from iqprobe.schemas.tools import read_tools
@@ -104,7 +104,7 @@ def failure_document(result: Result) -> dict[str, Any]:
     protocol = PROTOCOLS.get(exchange.protocol or result.protocol or "", CHAT)
     request = dict(as_dict(exchange.request))
     others = dict.fromkeys(finding.code for finding in result.findings if finding.code != lead.code)
-    body = mask(exchange.body)
+    body = mask_stream(exchange.body)
     document = {
         "format": FORMAT,
         "error": f"{lead} (also {', '.join(others)})" if others else str(lead),

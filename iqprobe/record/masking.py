@@ -3,7 +3,9 @@
 import json
 import re
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from io import BytesIO
 from urllib.parse import quote, unquote, urlsplit
 
 MASK = "***"
@@ -15,6 +17,11 @@ _PLACEHOLDER = re.compile(
 )
 _SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|pass|sig|credential|^code$", re.IGNORECASE)
 _TOKEN_LIKE = re.compile(r"(?=.*\d)[\w.+=~-]{16,}")
+# The fields that the protocols stream text in.
+_STREAMED_FIELD = (
+    rb'"(content|text|delta|arguments|partial_json|thinking|reasoning\w*+|refusal|response|token)": ?'
+    rb'"((?:[^"\\]++|\\.)*+)"'
+)
 _SAFE_PARAMETERS = frozenset({"alt", "api-version", "beta"})
 _SAFE_HEADERS = frozenset(
     {
@@ -73,6 +80,20 @@ def mask(data: bytes) -> bytes:
     for secret in _secrets:
         data = data.replace(secret, b"*" * len(secret))
     return data
+
+
+def mask_stream(data: bytes) -> bytes:
+    """Also masks a key that a stream spells over several events, in the strings of one field."""
+    if not _secrets:
+        return data
+    masked, fields = bytearray(mask(data)), defaultdict(list)
+    for found in re.finditer(_STREAMED_FIELD, data):
+        fields[found[1]].append(found.span(2))
+    for spans in fields.values():
+        joined = BytesIO(mask(b"".join(masked[start:end] for start, end in spans)))
+        for start, end in spans:
+            masked[start:end] = joined.read(end - start)
+    return bytes(masked)
 
 
 def mask_text(text: str) -> str:

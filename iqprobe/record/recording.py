@@ -11,7 +11,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.jsontext import encode_json
 from iqprobe.record.files import FORMAT, check_format, read_bytes, read_json, storing, write_json, write_whole
-from iqprobe.record.masking import PieceMasker, mask, mask_headers
+from iqprobe.record.masking import PieceMasker, mask, mask_headers, mask_stream
 
 REQUEST, RAW, ASSEMBLED, META = "request.json", "response.raw", "response.json", "meta.json"
 FILES = (REQUEST, RAW, ASSEMBLED, META)
@@ -62,9 +62,9 @@ class Recording:
         with storing(self.folder), self._file:
             self._append(self._masker.held)
         _set_body(exchange, b"".join(self._pieces))
-        if _is_compressed(exchange) and (masked := mask(exchange.body)) != exchange.body:
+        if (masked := mask_stream(exchange.body)) != exchange.body:
             exchange.body = masked
-            write_whole(self.folder / RAW, zlib.compress(masked, wbits=31))
+            write_whole(self.folder / RAW, zlib.compress(masked, wbits=31) if _is_compressed(exchange) else masked)
         self._write_meta()
 
     def _append(self, data: bytes) -> None:
