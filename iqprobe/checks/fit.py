@@ -7,6 +7,7 @@ from iqprobe.checks.case import Case
 from iqprobe.core.code import Layer
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, parse_json
+from iqprobe.core.literal import LiteralError, read_whole
 from iqprobe.core.paths import FieldPath, Span, as_dict, dig, format_path
 from iqprobe.core.result import Call
 from iqprobe.schemas.validate import UnusableSchema, fits
@@ -44,9 +45,21 @@ def check_fit(
         return findings
     for violation in found:
         place = f" {format_path(violation.at)}:" if violation.at else ""
-        message, layer = f"name={call.name}{place} {violation.message}", typed_by if violation.kind == "type" else None
+        message = f"name={call.name}{place} {violation.message}"
+        layer = _who_typed(dig(call.args, *violation.at), typed_by) if violation.kind == "type" else None
         findings.append(Finding(_CODES[violation.kind], message, arguments_at, within=within, layer=layer))
     return findings
+
+
+def _who_typed(value: Any, typed_by: Layer | None) -> Layer | None:
+    """A server's parser may leave "2" unconverted, but none could make a number of "two"."""
+    if typed_by or not isinstance(value, str):
+        return typed_by
+    try:
+        read_whole(value)
+    except LiteralError:
+        return "model"
+    return None
 
 
 def _unknown(name: str, offered: list[str]) -> str:

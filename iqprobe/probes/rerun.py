@@ -11,7 +11,6 @@ from iqprobe.checks.judge import judge
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.exchange import Expect
 from iqprobe.core.finding import Finding
-from iqprobe.core.paths import as_list, dig
 from iqprobe.core.result import Result
 from iqprobe.probes.bulk.plan import Plan, Request, plan_requests
 from iqprobe.probes.payload import Payload, stored_payload
@@ -21,6 +20,7 @@ from iqprobe.record.inputs import Input, path_of
 from iqprobe.record.journal import Entry
 from iqprobe.record.masking import mask_url
 from iqprobe.record.recording import load_recording
+from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 Verdict = Literal["fixed", "reproduced", "changed", "flaky", "untested"]
 CLEAN_TRIES = 3
@@ -44,10 +44,10 @@ class Replay:
 
 def _implied_expectation(failure: Failure, original: Result) -> Expect | None:
     """A broken call is not mended by a reply that makes no call."""
-    request = failure.exchange.request
-    if not request.get("tools") or request.get("tool_choice") == "none":
+    asked = PROTOCOLS.get(failure.exchange.protocol or "", CHAT).asked(failure.exchange.request)
+    if not asked.tools or asked.choice == "none":
         return None
-    asks_anew = dig(as_list(request.get("messages")), -1, "role") == "user"
+    asks_anew = bool(asked.turns) and asked.turns[-1].role == "user"
     return "call" if original.kind == "tool_calls" or (failure.hand_typed and asks_anew) else None
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from iqprobe.schemas.tools import Tool, tools_by_name
-from iqprobe.schemas.validate import Violation, _validator, violations
+from iqprobe.schemas.validate import Violation, validator_for, violations
 
 
 class Toolbox(dict[str, Tool]):
@@ -20,7 +20,7 @@ class Toolbox(dict[str, Tool]):
         """Raises UnusableSchema."""
         validator = self._validators.get(tool.name)
         if validator is None:
-            validator = self._validators[tool.name] = _validator(json.dumps(tool.schema))
+            validator = self._validators[tool.name] = validator_for(json.dumps(tool.schema))
         try:
             if validator.is_valid(arguments):
                 return []

@@ -32,7 +32,7 @@ class UnusableSchema(ValueError):
 
 
 def violations(arguments: Any, schema: Any) -> list[Violation]:
-    validator = _validator(json.dumps(schema))
+    validator = validator_for(json.dumps(schema))
     try:
         errors = list(islice(validator.iter_errors(arguments), 3 * limits.FINDINGS_PER_CODE))
     except ValueError as error:  # such as half a surrogate pair, which the validator can't represent
@@ -86,7 +86,7 @@ def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1024)
-def _validator(schema_text: str) -> "Validator":
+def validator_for(schema_text: str) -> "Validator":
     import jsonschema_rs
 
     patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=limits.PATTERN_STEPS)

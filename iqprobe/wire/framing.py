@@ -57,7 +57,8 @@ def _not_json(reason: str, body: bytes, position: int) -> Finding:
     line = body.count(b"\n", 0, position) + 1
     column = len(body[body.rfind(b"\n", 0, position) + 1 : position].decode("utf-8", "replace")) + 1
     message = f"{reason.removesuffix(' at')} at line {line} column {column} (byte {position})"
-    finding = Finding("RAW_NOT_JSON", message, span=(position, min(len(body), position + 1)))
+    character = body[position : position + 4].decode("utf-8", "surrogateescape")[:1].encode("utf-8", "surrogateescape")
+    finding = Finding("RAW_NOT_JSON", message, span=(position, position + len(character)))
     if _PYTHON_REPR.match(body):
         finding.message += "; this is a Python repr, not JSON"
         finding.fix = "If a script saved this, have it write the response's bytes, or json.dumps() of the value."

@@ -84,3 +84,9 @@ def test_odd_but_legal_schemas(schema, good, bad):
 def test_a_schema_that_cannot_be_used_is_skipped_not_blamed_on_the_model(schema):
     result = judged(schema, "a")
     assert result.ok and result.skipped[-1].startswith("schema of f")
+
+
+@pytest.mark.parametrize(("days", "layer"), [("2", "server"), ("two", "model"), ("2 days", "model")])
+def test_a_wrong_type_is_the_servers_only_if_a_parser_could_have_converted_it(days, layer):
+    (finding,) = check(encode(completion(calls=[call(json.dumps(LUND | {"days": days}))])), REQUEST).findings
+    assert (finding.code, finding.layer) == ("ARG_WRONG_TYPE", layer)

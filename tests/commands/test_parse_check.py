@@ -119,3 +119,7 @@ def test_a_users_own_dialect_comes_from_the_config(cli, save):
     save("iqprobe.toml", '[dialects.mine]\nshape = "header"\ncall = "«use {name}»{body}«done»"')
     done = cli("parse-check", "r.json", "--json")
     assert (done.codes, done.json["calls"][0]["dialect"]) == (["CALL_IN_CONTENT"], "mine")
+
+
+def test_a_span_holds_a_whole_character(cli):
+    assert cli("parse-check", "--json", stdin="服务繁忙".encode()).json["findings"][0]["span"] == [0, 3]

@@ -194,3 +194,8 @@ def test_large_inputs_are_read_whole():
     assert read(iquest(dish)) == ([("order", {"dish": dish})], [])
     assert not iqprobe.parse_text("<tool_call>{]" * 20_000).ok
     assert read('<tool_call>{"name": "order", "arguments": ' + "[" * 100_000) == ([], ["OVER_LIMIT"])
+
+
+def test_openais_whole_call_object_between_markers():
+    whole = '{"id": "c1", "type": "function", "function": {"name": "order", "arguments": {"dish": "soup"}}}'
+    assert read(f"<tool_call>{whole}</tool_call>") == (SOUP, [])
