@@ -10,7 +10,7 @@ from iqprobe.core.errors import CannotTest
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
 from iqprobe.probes.payload import load_payload, load_tools
-from iqprobe.record.files import read_text
+from iqprobe.record.files import STDIN, read_text
 from iqprobe.record.inputs import Input, is_chat, load_exchange, path_of
 from iqprobe.record.masking import mask_text
 
@@ -53,11 +53,17 @@ def check_texts(
     """Judge files of raw model output."""
     for found in inputs:
         try:
-            result = judge_text(mask_text(read_text(path_of(found))), request and request.get("tools"), rules, expect)
+            result = judge_text(_read_output(path_of(found)), request and request.get("tools"), rules, expect)
         except CannotTest as error:
             result = untested(found.source, error)
         result.source = found.source
         yield result
+
+
+def _read_output(path: Path) -> str:
+    """Where every line of a file ends in CRLF, Windows wrote that and the model did not."""
+    text = mask_text(read_text(path))
+    return text.replace("\r\n", "\n") if path != STDIN and text.count("\n") == text.count("\r\n") else text
 
 
 def _supply(exchange: Exchange, request: dict[str, Any] | None) -> None:

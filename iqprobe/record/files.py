@@ -52,7 +52,9 @@ def parse_typed(text: str, source: object) -> Any:
         return read_whole(text).value
     except LiteralError as error:
         line, column = text.count("\n", 0, error.position) + 1, error.position - text.rfind("\n", 0, error.position)
-        reason = f"{error} at line {line} column {column}" if text.strip() else "it is empty"
+        found = text[error.position : error.position + 20].partition("\n")[0].strip()
+        place = f"at line {line} column {column}" + (f", which has {found!r}" if found else "")
+        reason = f"{error} {place}" if text.strip() else "it is empty"
         raise BadInput(f"{source} is not JSON: {reason}") from None
     except OverLimit as error:
         raise OverLimit(f"{source}: {error}") from None

@@ -19,7 +19,7 @@ codecs.register_error("iqprobe.mark", lambda error: (_UNDECODED, error.end))
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers. Only CR and LF end a line."""
+    """The lines that are neither blank nor a comment, with their numbers. Only CR and LF end a line."""
     try:
         with path.open("rb") as file:
             text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), "iqprobe.mark")
@@ -27,7 +27,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                 if len(line) > limits.FILE_BYTES:
                     raise OverLimit(f"{path} line {number} is longer than {limits.FILE_BYTES >> 20} MiB")
                 # Files that were joined end to end have a byte order mark at each seam.
-                if line := line.lstrip("\ufeff").strip():
+                if (line := line.lstrip("\ufeff").strip()) and not line.startswith(("#", "//")):
                     yield number, line
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None

@@ -87,3 +87,38 @@ def test_a_payload_in_a_legacy_encoding_is_refused_and_not_garbled(cli, fake, sa
     server = fake(GOOD_CALL)
     done = cli("tool-probe", save("gbk.json", pretty(REQUEST).encode("gbk")), "--base-url", server.url)
     assert done.status == 2 and "gbk.json" in done.err and "UTF-8" in done.err and not server.seen
+
+
+@pytest.mark.parametrize("form", ["BOM", "PowerShell", "CRLF"])
+def test_raw_output(cli, save, form):
+    output = "<tool_call>\n<function=get_weather>\n<parameter=city>\n杭\n州\n</parameter>\n</function>\n</tool_call>"
+    done = cli("parse-check", "--text", save("output.txt", SAVED[form](output)), "--json")
+    assert (done.codes, done.json["calls"][0]["args"]) == ([], {"city": "杭\n州"})
+
+
+def test_a_carriage_return_that_the_model_wrote_stays(cli, save):
+    output = "<tool_call>\n<function=note>\n<parameter=text>\na\r\nb\n</parameter>\n</function>\n</tool_call>"
+    assert cli("parse-check", "--text", save("out.txt", output), "--json").json["calls"][0]["args"] == {
+        "text": "a\r\nb"
+    }
+
+
+def test_a_jsonl_with_comments(cli, fake, save):
+    server, line = fake(GOOD_CALL), encode(REQUEST).decode()
+    save("requests.jsonl", f"# mine\n{line}\n// {line}\n")
+    assert cli("tool-probe", "requests.jsonl", "--base-url", server.url).status == 0 and len(server.posts) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("requests.jsonl", pretty([REQUEST] * 2), "one JSON array"),
+        ("requests.jsonl", pretty(REQUEST), "one JSON object"),
+        ("request.json", f"```json\n{pretty(REQUEST)}\n```", "```json"),
+    ],
+    ids=["array", "indented", "fenced"],
+)
+def test_a_file_in_another_form_is_named_before_anything_is_sent(cli, fake, save, name, text, cause):
+    server = fake(GOOD_CALL)
+    done = cli("tool-probe", save(name, text), "--base-url", server.url)
+    assert done.status == 2 and cause in done.err and not server.seen

@@ -87,6 +87,8 @@ def test_commands_give_the_verdict_and_codes_shown(cli, spawn, fake, folder, mon
             cli("tool-probe", "--base-url", faulty := fake(BAD_CALL).url, "--failures", "more")
             next(Path("more").glob("*.json")).rename(words[1])
             words += ["--base-url", faulty]
+        if words[:2] == ["show", "last"]:
+            cli("tool-probe")
         done = cli(*words)
         assert done.status in (0, 1), f"{line}\n{done.out}{done.err}"
         for pattern in (r"^([A-Z]{4,})  ", r"^([A-Z_]{8,}): "):

@@ -96,6 +96,9 @@ def plan_probe(path: Path | None, overrides: Overrides, repeat: int) -> Plan:
         raise BadInput(f"{path} is not a regular file, and a JSONL is read twice", "Save it to a file first.")
     stamp, digest, inputs = _stamp(path), hashlib.sha256(), 0
     for _, line in read_lines(path):
+        if not inputs and (line.startswith("[") or line == "{"):
+            fix = "Put each request on a line of its own: jq -c '.[]' does that for an array."
+            raise BadInput(f"{path} is one JSON {'object' if line == '{' else 'array'}, not JSON lines", fix)
         digest.update(line.encode("utf-8", "surrogatepass") + b"\n")
         inputs += 1
     if not inputs:
