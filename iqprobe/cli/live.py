@@ -1,6 +1,7 @@
 """What the commands that send requests share."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -47,7 +48,16 @@ def run_session(session: Session, work: Callable[[], Awaitable[T]]) -> T:
         async with session:
             return await work()
 
-    return asyncio.run(closing())
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
+        return runner.run(closing())
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
 
 
 def probe_once(

@@ -3,11 +3,14 @@
 import gc
 import json
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 
+_DEEP_LENGTH = 2 * limits.NESTING  # nothing shorter can be nested too deep
 _TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 
 
@@ -23,7 +26,7 @@ def _finite(text: str) -> float:
     return number
 
 
-# The decoder's own scanner, since a stream pays for each wrapper around it once an event.
+# The decoder's own scanner, since a small value costs less to read than the wrappers around it.
 _scan = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).scan_once  # type: ignore[attr-defined]
 
 
@@ -54,7 +57,7 @@ def parse_prefix(text: str, start: int = 0) -> tuple[Any, int]:
         raise
     except ValueError:
         raise OverLimit("a number has more digits than Python reads") from None
-    if end - start > 2 * limits.NESTING and text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:
+    if end - start > _DEEP_LENGTH and text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:
         _check_nesting(value)
     return value, end
 
@@ -68,6 +71,24 @@ def parse_json(text: str) -> Any:
     if end != len(text) and (extra := skip_space(text, end)) != len(text):
         raise json.JSONDecodeError("Extra data", text, extra)
     return value
+
+
+@cache
+def event_parser() -> Callable[[bytes], Any]:
+    """parse_json for the bytes of a stream's events. msgspec reads them three times as fast, but is slow to import."""
+    from msgspec import DecodeError
+    from msgspec.json import decode
+
+    def parse(data: bytes) -> Any:
+        try:
+            value = decode(data)
+        except (DecodeError, RecursionError):
+            return parse_json(data.decode())  # which reads half a surrogate pair, and knows a limit from a fault
+        if len(data) > _DEEP_LENGTH and data.count(b"{") + data.count(b"[") > limits.NESTING:
+            _check_nesting(value)
+        return value
+
+    return parse
 
 
 def json_or_none(text: str) -> Any:

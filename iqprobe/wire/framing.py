@@ -10,7 +10,7 @@ from typing import Any
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import clip, parse_json, parse_prefix, skip_space
+from iqprobe.core.jsontext import clip, event_parser, parse_prefix, skip_space
 from iqprobe.core.reply import Event
 
 _LEADING = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
@@ -156,7 +156,7 @@ def _dispatch(frames: Frames, data: bytes, start: int, end: int, name: str, last
     if len(frames.events) + len(frames.lost) >= limits.EVENTS:
         raise OverLimit(f"the stream has more than {limits.EVENTS:,} events")
     try:
-        frames.events.append(Event(parse_json(data.decode()), start, end, name))
+        frames.events.append(Event(event_parser()(data), start, end, name))
     except ValueError:
         _salvage(frames, data, start, end, name, last)
 

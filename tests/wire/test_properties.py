@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from iqprobe import check, diff
 from iqprobe.core.errors import OverLimit
+from iqprobe.core.jsontext import event_parser, parse_json
 from iqprobe.wire.protocols import PROTOCOLS
 from tests.support.bodies import encode, sse
 from tests.support.server import Raw
@@ -120,3 +121,23 @@ def test_deep_nesting_is_refused_not_raised(shape):
     body = shape % (b"[" * 5000 + b"]" * 5000)
     assert codes(check(body)) == [OverLimit.code]
     assert not diff(body, body).same_parser
+
+
+def outcome(parse, data):
+    try:
+        return repr(parse(data))
+    except (ValueError, OverLimit) as error:
+        return isinstance(error, OverLimit)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(b"[1e999]", b"[NaN]", b"[-0.0, 1E2]", b"1" * 30, b"1" * 5000, b'{"a": 1, "a": 2}', b" {} ", b"{}{}", b""),
+        *(b'"\\ud800"', b'"\xed\xa0\x80"', b'"\xff"', b'"\x01"', b"\xef\xbb\xbf{}"),
+        *(b"[" * depth + b"]" * depth for depth in (200, 202, 100_000)),
+    ],
+    ids=lambda data: f"{data[:12]}-{len(data)}",
+)
+def test_an_event_is_read_as_strictly_as_a_body(data):
+    assert outcome(event_parser(), data) == outcome(lambda data: parse_json(data.decode()), data)
