@@ -55,6 +55,11 @@ FAULTS = {
         "if add_generation_prompt",
         "if add_generation_prompt and messages[-1].role != 'tool'",
     ),
+    "opening-closed": _edit("GENERATION_PROMPT_MISSING", _OPENING, _OPENING + "{{- '<|end_of_text|>' }}"),
+    "no-call-markers": Profile(
+        "DIALECT_MISMATCH", "template", edits=(("{{- '<tool_call>\\n{", "{{- '{"), ("}\\n</tool_call>' }}", "}' }}"))
+    ),
+    "no-end": Profile("OUTPUT_NEVER_ENDS", "server", "--ignore-eos"),
     "output-cap": Profile("OUTPUT_CAPPED", "server", "-n 8"),
     "half-context": Profile("CONTEXT_TOO_SMALL", "server", "-c 1024"),
     "stop-string": Profile("ARGS_TRUNCATED", "server", "-r Hang"),

@@ -5,6 +5,7 @@ import pytest
 from tests.doctor.gateway import USAGES, gateway
 from tests.doctor.reading import READY, outcome, statuses
 from tests.doctor.standin import IQUEST, SIGNS, StandIn
+from tests.support.bodies import call, completion
 
 DROPS = {
     "tools": "TOOLS_IGNORED",
@@ -150,3 +151,19 @@ def test_a_given_template_settles_what_a_black_box_cannot(doctor, serve, save):
     with gateway(serve(drops="system").url, USAGES["missing"]) as url:
         assert outcome(doctor(url))[1] == "NOT_PROVEN"
         assert outcome(doctor(url, "--template", save("t.jinja", source))) == ("broken", "ROLE_DROPPED", "template")
+
+
+def test_a_model_that_is_never_stopped_is_not_given_more_tokens(doctor, serve):
+    class Endless(StandIn):
+        def generate(self, prompt):
+            return super().generate(prompt) * 1000
+
+        def chat(self, request):
+            reply = super().chat(request)
+            if request.get("tools"):
+                reply = completion(calls=[call(id=f"call_{n}") for n in range(4)], finish="length")
+            return reply
+
+    server = serve(Endless())
+    assert outcome(doctor(server.url)) == ("broken", "OUTPUT_NEVER_ENDS", "server")
+    assert max(seen.json["max_tokens"] for seen in server.posts) < 100

@@ -44,3 +44,9 @@ def test_an_optional_marker_is_no_mismatch():
     hermes = f'<tool_call>{{"name": "get_weather", "arguments": {ARGUMENTS}}}</tool_call>'
     assert layout.mismatch(output, hermes, ()).code == "DIALECT_MISMATCH"
     assert layout.mismatch(hermes, hermes.replace("</tool_call>", "</call>"), ()).code == "DIALECT_MISMATCH"
+
+
+@pytest.mark.parametrize(("header", "end"), [("<|end|><|go|>assistant\n", "<|end|>\n"), ("[/INST]", "</s>")])
+def test_a_turn_that_is_opened_and_ended_at_once_is_not_open(header, end):
+    conversation = WEATHER_PROMPT + header + ANSWER + end + FOLLOW_UP
+    assert "the prompt ends" in layout.unopened_turn(WEATHER_PROMPT + header + end, conversation, WEATHER_PROMPT)

@@ -30,6 +30,8 @@ async def tools(exam: Exam) -> Check:
     call = exam.call = exam.call if exam.call.run else await visit.start(visit.payload(with_tool(QUESTION), "call"))
     if call.lead and not call.reply.has_message and not await _parser_choked(exam, call):
         return failed_request(call, "the same kind of request without tools is answered")
+    if endless := _never_ends(exam.ping, call):
+        return endless
     if is_thinking(call):
         call = exam.call = halt_if_down(await visit.finish(call))
     if not _names_the_tool(call):
@@ -51,6 +53,15 @@ async def tools(exam: Exam) -> Check:
     if exam.tools is None:
         return Check("pass", f"the model asks for {TOOL}", call.run)
     return exam.tools.passed() if exam.tools.is_proven else Check("inconclusive", "not proven", exam.tools.run)
+
+
+def _never_ends(ping: Result, call: Result) -> Check | None:
+    """A model that thinks also runs into a short limit, but not by making call after call."""
+    if not (ping.reply.stop == call.reply.stop == "length" and len(call.reply.calls) > 2 and not is_thinking(ping)):
+        return None
+    finding = Finding("OUTPUT_NEVER_ENDS", "replies end only at the token limit")
+    evidence = f"a greeting runs to the limit, and so does a question about one city: {shown_calls(call)}"
+    return failed(finding, call.run, evidence, alternative="the template ends turns otherwise than the model does")
 
 
 async def _parser_choked(exam: Exam, result: Result) -> bool:

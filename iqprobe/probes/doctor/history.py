@@ -86,8 +86,9 @@ async def _call_as_written(exam: Exam) -> Check | None:
         return failed(template_fault(fault, server, need), prompt.run, shown)
     output = "" if exam.has_call else model_output(exam.call)
     in_doubt = server in NAMED_PARSERS or not exam.has_call or layout.asks_for_another_syntax(prompt.text)
-    if in_doubt and not output and (raw := await exam.window.raw_output(with_tool(QUESTION))):
-        output = raw[0]
+    # A parser's error may quote only the end of the call.
+    if in_doubt and not layout.holds_call(output, dialects):
+        output = raw[0] if (raw := await exam.window.raw_output(with_tool(QUESTION))) else output
     if fault := layout.mismatch(output, written, dialects):
         return failed(template_fault(fault, server), prompt.run, f"the model writes {layout.shown_call(output)}", shown)
     return None

@@ -29,7 +29,10 @@ def unopened_turn(opening: str, continued: str, last: str) -> str | None:
     ending, header = after(opening, last), between(continued, last, ANSWER)
     if last not in opening or not header or _squeezed(ending) == _squeezed(header):
         return None
-    if _ASSISTANT.search(header):
+    answer_end = MARKER.match(_squeezed(after(continued, ANSWER)))
+    if answer_end and _squeezed(ending).endswith(answer_end[0]) and not _squeezed(header).endswith(answer_end[0]):
+        is_open = False
+    elif _ASSISTANT.search(header):
         is_open = bool(_ASSISTANT.search(ending))
     else:
         missing = header[len(common_start(header, ending)) :]
@@ -87,6 +90,10 @@ def asks_for_another_syntax(prompt: str) -> bool:
 
 def is_escaped(prompt: str) -> bool:
     return HTML_TEXT not in prompt and HTML_TEXT in html.unescape(prompt)
+
+
+def holds_call(output: str, dialects: tuple[Dialect, ...]) -> bool:
+    return bool(read_text(output, TOOLS, dialects).calls)
 
 
 def mismatch(output: str, written: str, dialects: tuple[Dialect, ...]) -> Finding | None:
