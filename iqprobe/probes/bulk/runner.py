@@ -27,7 +27,8 @@ from iqprobe.record.runs import set_aside
 # These say that the settings are wrong, if nothing has got through yet.
 _HOPELESS = frozenset({"AUTH_FAILED", "WRONG_PATH", "CONNECT_FAILED", "UNKNOWN_MODEL"})
 _FIRST_REFUSALS, _LATER_REFUSALS, _DISTINCT_INPUTS = 5, 20, 3
-# Tries that start together come back together and queue here, which slows the run and adds to their latency.
+# Tries that start together come back together and queue here, which slows the run and adds to their latency. So the
+# first ones start this far apart, and later ones a turn of the event loop apart.
 _STAGGER = 0.001
 
 
@@ -110,9 +111,8 @@ class Runner:
         else:
             self._in_flight += 1
             group.create_task(self._send(attempt, payload, folder, refusals))
-            if self._ramp:
-                self._ramp -= 1
-                await asyncio.sleep(_STAGGER)
+            self._ramp -= 1
+            await asyncio.sleep(_STAGGER if self._ramp >= 0 else 0)
 
     def _obstacle(self, attempt: Try, refusals: _Refusals) -> Finding | None:
         if not self.session.has_budget:
