@@ -20,6 +20,7 @@ from iqprobe.record.masking import mask_headers, mask_text, mask_url
 from iqprobe.record.recording import Recording
 
 _HEADERS = {"user-agent": f"iqprobe/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
+_FLUSH_SECONDS = 0.02  # a write for each event would be a quarter of a stream's cost
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -122,6 +123,8 @@ async def _response(
 async def _receive(response: httpx.Response, recording: Recording) -> None:
     exchange = recording.exchange
     async for piece in response.aiter_raw():
+        if recording.is_flushed:
+            asyncio.get_running_loop().call_later(_FLUSH_SECONDS, recording.flush)
         recording.write(piece)
         if recording.size > limits.BODY_BYTES:
             mark_too_large(exchange)

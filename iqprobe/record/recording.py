@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Recording:
         self, folder: Path, exchange: Exchange, method: str, headers: Iterable[tuple[str, str]], body: bytes
     ) -> None:
         self.folder, self.exchange = folder, exchange
-        self.size = 0
+        self.size, self.is_flushed = 0, True
         self._pieces: list[bytes] = []
         self._masker = PieceMasker()
         self._meta = {"format": FORMAT, "time": timestamp(), "method": method, "request_headers": mask_headers(headers)}
@@ -55,12 +56,19 @@ class Recording:
         self.exchange.arrivals.append((round(time.perf_counter() - self._started, 4), len(piece)))
         self._append(self._masker.feed(piece))
 
+    def flush(self) -> None:
+        """What a full disk refuses stays in the buffer, so a later write or `close` reports it."""
+        self.is_flushed = True
+        with suppress(OSError, ValueError):
+            self._file.flush()
+
     def close(self, seconds: float | None = None) -> None:
         """`seconds` is for an exchange that was timed by someone else."""
         exchange = self.exchange
         exchange.seconds = seconds or round(time.perf_counter() - self._started, 4)
-        with storing(self.folder), self._file:
-            self._append(self._masker.held)
+        if not self._file.closed:  # by an earlier try that met a full disk
+            with storing(self.folder), self._file:
+                self._append(self._masker.held)
         _set_body(exchange, b"".join(self._pieces))
         if (masked := mask_stream(exchange.body)) != exchange.body:
             exchange.body = masked
@@ -69,9 +77,9 @@ class Recording:
 
     def _append(self, data: bytes) -> None:
         self._pieces.append(data)
+        self.is_flushed = False
         try:
             self._file.write(data)
-            self._file.flush()
         except OSError:
             with storing(self.folder / RAW):  # entered only now, since this runs for every event of a stream
                 raise

@@ -66,6 +66,7 @@ class Tape:
             self._recording = Recording(Path(self.job.folder), copy, self.job.method, self._headers, self._body)
         if self._pieces:
             self._recording.write(b"".join([self._pieces.popleft() for _ in range(len(self._pieces))]))
+            self._recording.flush()
         if last:
             self._recording.exchange = self.exchange
             self._recording.close(self.exchange.seconds)
