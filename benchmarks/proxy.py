@@ -4,7 +4,6 @@ import asyncio
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from benchmarks.measure import IQPROBE, Figure, environment, shown
 from benchmarks.server import chunked, serving
 
 EVENTS = 1000
-GAP = 0.005  # 200 events a second, a fast model
+GAPS = (0.005, 0.001)  # a fast model, and one of the fastest
 ROUNDS = 3
 TARGET = 1.03
 
@@ -57,7 +56,12 @@ def _proxy(upstream: str, exchanges: int) -> Iterator[str]:
         raise RuntimeError(f"the proxy did not check every stream: {log[-500:]}")
 
 
-def figures(gap: float = GAP) -> Iterator[Figure]:
+def paced(_: Path) -> Iterator[Figure]:
+    for gap in GAPS:
+        yield from _figures(gap)
+
+
+def _figures(gap: float) -> Iterator[Figure]:
     words = [_EVENT % (b'{"content":"word "}', b"null")] * (EVENTS - 2)
     with serving(chunked([*words, _EVENT % (b"{}", b'"stop"'), b"data: [DONE]\n\n"]), gap) as upstream:
         for clients in (1, 32):
@@ -67,16 +71,3 @@ def figures(gap: float = GAP) -> Iterator[Figure]:
             work = f"`proxy`, {EVENTS:,} events {gap * 1000:g} ms apart, {clients} at once"
             ratio, target = through / direct, f"at most {TARGET}"
             yield Figure(work, shown(through), f"direct: {shown(direct)}", f"{ratio:.3f}", target, ratio <= TARGET)
-
-
-def main() -> int:
-    print("| Work | iqprobe | Peer | Ratio | Target | Holds |\n|---|---|---|---|---|---|")
-    missed = False
-    for figure in figures():
-        print(figure, flush=True)
-        missed |= not figure.holds
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

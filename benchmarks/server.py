@@ -36,13 +36,17 @@ class _Connection(asyncio.Protocol):
             length = _LENGTH.search(self._received, 0, head)
             if len(self._received) >= head + 4 + (int(length[1]) if length else 0):
                 self._received.clear()
-                asyncio.get_running_loop().call_later(self._gap, self._write, 0)
+                self._schedule(0, asyncio.get_running_loop().time())
 
-    def _write(self, position: int) -> None:
+    def _schedule(self, position: int, began: float) -> None:
+        """By the clock, so that this process's own late wake-ups don't add up to a slower stream."""
+        asyncio.get_running_loop().call_at(began + self._gap * (position + 1), self._write, position, began)
+
+    def _write(self, position: int, began: float) -> None:
         if not self._transport.is_closing():
             self._transport.write(self._pieces[position])
             if position + 1 < len(self._pieces):
-                asyncio.get_running_loop().call_later(self._gap, self._write, position + 1)
+                self._schedule(position + 1, began)
 
 
 def _serve(listener: socket.socket, pieces: Sequence[bytes], gap: float) -> None:
