@@ -8,10 +8,10 @@ from iqprobe.templates.behaviour import Behaviour
 from iqprobe.templates.calls import damage_to_calls, damage_to_results
 from iqprobe.templates.declarations import ESSENTIAL
 from iqprobe.templates.facts import role_fate
-from iqprobe.templates.layout import missing_generation_prompt
+from iqprobe.templates.layout import closed_generation_prompt, missing_generation_prompt
 from iqprobe.templates.markers import MARKER, after, is_closing
 from iqprobe.templates.render import RenderError
-from iqprobe.templates.scene import CALLS, DESCRIPTION, QUESTION, VALUES, Scene
+from iqprobe.templates.scene import CALLS, DESCRIPTION, FOLLOW_UP, QUESTION, VALUES, Scene, said
 
 _OTHER_RESULT_ROLES = ("ipython", "function", "observation", "tool_response")
 _STRING_ARGUMENTS = {
@@ -27,6 +27,9 @@ def find_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
         yield Finding(
             "GENERATION_PROMPT_MISSING", f"past answers begin with {clip(header, 60)}, and the prompt doesn't"
         )
+    elif closer := closed_generation_prompt(scene):
+        message = f"the prompt opens the assistant's turn and then ends it with {clip(closer, 60)}"
+        yield Finding("GENERATION_PROMPT_MISSING", message, fix="Take the end of turn out of the generation prompt.")
     if seen.facts.system_role == "dropped":
         yield Finding("ROLE_DROPPED", "the system message never reaches the prompt", level="error")
     elif seen.facts.developer_role == "dropped":
@@ -65,6 +68,8 @@ def _tool_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
         return
     if not facts.tools_rendered:
         yield Finding("TOOLS_IGNORED", "the template writes calls, but the tools never reach the prompt")
+    elif when := _tools_vanish(scene):
+        yield Finding("TOOLS_IGNORED", f"the tools never reach the prompt {when}")
     yield from _schema_faults(seen)
     if error := _error_of(scene, scene.show(scene.loop())):
         yield error.finding("given a call and its result")
@@ -82,6 +87,17 @@ def _tool_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
         role = next((role for role in _OTHER_RESULT_ROLES if role_fate(scene, role) == "ok"), None)
         hint = f"; the template wants the role {role}" if role else ""
         yield Finding("TOOL_RESULT_DROPPED", f"a message with the role tool never reaches the prompt{hint}")
+
+
+def _tools_vanish(scene: Scene) -> str | None:
+    """In which ordinary conversation a template that declares tools leaves them out."""
+    conversations = {
+        "unless there is a system message": scene.opening[-1:],
+        "once a tool has answered": scene.loop(),
+        "after the first question": [*scene.answered(), said("user", FOLLOW_UP)],
+    }
+    prompts = ((when, scene.show(messages)) for when, messages in conversations.items())
+    return next((when for when, prompt in prompts if prompt and DESCRIPTION not in prompt), None)
 
 
 def _error_of(scene: Scene, prompt: str | None) -> RenderError | None:

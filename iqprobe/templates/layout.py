@@ -111,6 +111,13 @@ def missing_generation_prompt(scene: Scene) -> str:
     return "" if always else THOUGHT_MARKER.sub("", header).strip()
 
 
+def closed_generation_prompt(scene: Scene) -> str:
+    """The end of turn, if the prompt has one after the assistant's header."""
+    header = between(scene.finished(scene.answered()), QUESTION, ANSWER).rstrip()
+    opened, closer = after(scene.text(scene.opening), QUESTION), scene.end_of_turn().strip()
+    return closer if header and opened.startswith(header) and opened[len(header) :].strip() == closer else ""
+
+
 def history_rewrite(scene: Scene, has_calls: bool) -> str | None:
     """How text that was already sent changes once the conversation goes on; None if it never does."""
     history = scene.long_history() if has_calls else [*scene.answered(THOUGHT), said("user", FOLLOW_UP)]

@@ -55,6 +55,10 @@ def test_a_sound_template_has_no_findings_and_all_its_facts(audit):
     ("edits", "code"),
     [
         (("{%- if tools %}", "{%- if false %}"), "TOOLS_IGNORED"),
+        (("{%- if tools %}", "{%- if tools and messages[0].role == 'system' %}"), "TOOLS_IGNORED"),
+        (("{%- if tools %}", "{%- if tools and messages[-1].role == 'user' %}"), "TOOLS_IGNORED"),
+        (("{%- if tools %}", "{%- if tools and messages | length < 3 %}"), "TOOLS_IGNORED"),
+        (("('<think>' if", "('<|end|>' if"), "GENERATION_PROMPT_MISSING"),
         ((CALL_LOOP, "[]"), "TOOL_CALL_DROPPED"),
         ((CALL_LOOP, "(m.tool_calls or [])[:1]"), "PARALLEL_CALL_DROPPED"),
         ((RESULT, "''"), "TOOL_RESULT_DROPPED"),
