@@ -38,7 +38,7 @@ def main() -> int:
     rows, statuses = ROWS | {"parse-text": partial(library.parse_text, cases_file=options.cases)}, [0]
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Work | iqprobe | Peer | Ratio | Target | Holds |\n|---|---|---|---|---|---|", flush=True)
-    for name in filter(rows.__contains__, chosen):
+    for name in filter(chosen.__contains__, rows):
         with tempfile.TemporaryDirectory() as folder:
             try:
                 for figure in rows[name](Path(folder)):
