@@ -16,7 +16,6 @@ from iqprobe.templates.scene import (
     SYSTEM,
     Scene,
     parameter,
-    said,
     tool,
 )
 
@@ -124,7 +123,7 @@ def _variants() -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
 
 
 def _place(scene: Scene, layout: Layout) -> str:
-    chat = scene.text([*scene.answered(), said("user", FOLLOW_UP)])
+    chat = scene.text(scene.followed_up())
     tools, system, question, follow_up = (chat.find(mark) for mark in (DESCRIPTION, SYSTEM, QUESTION, FOLLOW_UP))
     header = layout.user.open.strip()
     if tools > question:

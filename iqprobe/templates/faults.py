@@ -11,7 +11,7 @@ from iqprobe.templates.facts import role_fate
 from iqprobe.templates.layout import closed_generation_prompt, missing_generation_prompt
 from iqprobe.templates.markers import MARKER, after, is_closing
 from iqprobe.templates.render import RenderError
-from iqprobe.templates.scene import CALLS, DESCRIPTION, FOLLOW_UP, QUESTION, VALUES, Scene, said
+from iqprobe.templates.scene import CALLS, DESCRIPTION, QUESTION, VALUES, Scene
 
 _OTHER_RESULT_ROLES = ("ipython", "function", "observation", "tool_response")
 _STRING_ARGUMENTS = {
@@ -94,7 +94,7 @@ def _tools_vanish(scene: Scene) -> str | None:
     conversations = {
         "unless there is a system message": scene.opening[-1:],
         "once a tool has answered": scene.loop(),
-        "after the first question": [*scene.answered(), said("user", FOLLOW_UP)],
+        "after the first question": scene.followed_up(),
     }
     prompts = ((when, scene.show(messages)) for when, messages in conversations.items())
     return next((when for when, prompt in prompts if prompt and DESCRIPTION not in prompt), None)

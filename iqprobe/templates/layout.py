@@ -46,7 +46,7 @@ class Layout(NamedTuple):
 
 def measure_layout(scene: Scene) -> Layout:
     tools = None if scene.show(scene.opening, None) else scene.tools
-    chat = scene.text([*scene.answered(), said("user", FOLLOW_UP)], tools)
+    chat = scene.text(scene.followed_up(), tools)
     opened = after(scene.text(scene.opening, tools), QUESTION)
     handed_over, handed_back = between(chat, QUESTION, ANSWER), between(chat, ANSWER, FOLLOW_UP)
     user_close = _closer(handed_over or opened, after(scene.finished(scene.opening, tools), QUESTION))
@@ -120,7 +120,7 @@ def closed_generation_prompt(scene: Scene) -> str:
 
 def history_rewrite(scene: Scene, has_calls: bool) -> str | None:
     """How text that was already sent changes once the conversation goes on; None if it never does."""
-    history = scene.long_history() if has_calls else [*scene.answered(THOUGHT), said("user", FOLLOW_UP)]
+    history = scene.long_history() if has_calls else scene.followed_up(THOUGHT)
     sent = [count for count, message in enumerate(history, 1) if message["role"] in ("user", "tool")]
     final = scene.finished(history)
     for count in (*sent[:-1], len(history) - 1):

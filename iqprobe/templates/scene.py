@@ -100,6 +100,9 @@ class Scene:
     def answered(self, thought: str | None = None) -> list[Message]:
         return [*self.opening, said("assistant", ANSWER, thought)]
 
+    def followed_up(self, thought: str | None = None) -> list[Message]:
+        return [*self.answered(thought), said("user", FOLLOW_UP)]
+
     def long_history(self) -> list[Message]:
         """A whole tool loop with reasoning, and then the user's next turn."""
         return [*self.loop(thought=THOUGHT), said("assistant", ANSWER, LAST_THOUGHT), said("user", FOLLOW_UP)]
