@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import bulk, doctor, library, proxy, scaling, startup
-from benchmarks.measure import Figure
+from benchmarks.measure import Figure, NotRun
 
 ROWS = {
     "check": library.check,
@@ -44,8 +44,8 @@ def main() -> int:
                 for figure in rows[name](Path(folder)):
                     print(figure, flush=True)
                     statuses.append(int(figure.holds is False))
-            except ModuleNotFoundError as missing:
-                print(Figure(name, "not run", f"{missing.name} is not installed", "see docs/benchmarks.md"))
+            except (ModuleNotFoundError, NotRun) as reason:
+                print(Figure(name, "not run", str(reason), "see docs/benchmarks.md"))
                 statuses.append(2)
     return max(statuses)
 

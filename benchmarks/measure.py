@@ -18,6 +18,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 sys.exit(status)"""
 
 
+class NotRun(Exception):
+    """Why a row has no figure."""
+
+
 class Figure(NamedTuple):
     work: str
     ours: str
