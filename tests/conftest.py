@@ -10,7 +10,7 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from iqprobe.cli.app import app
-from iqprobe.record import masking
+from iqprobe.store import masking
 from tests.support.server import FakeServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

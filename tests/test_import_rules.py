@@ -9,11 +9,11 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "iqprobe"
 ROWS = [
-    ["core"], ["schemas"], ["wire"], ["dialects"], ["checks"], ["templates", "differ"], ["api"],
-    ["record"], ["probes"], ["serve"], ["report"], ["cli"],
+    ["core"], ["schemas"], ["wire"], ["dialects"], ["servers", "agents"], ["checks", "differ"], ["prompts"],
+    ["store"], ["inputs"], ["client"], ["templates"], ["api"], ["probes"], ["serve"], ["report"], ["cli"],
 ]  # fmt: skip
 RANK = {part: rank for rank, row in enumerate(ROWS) for part in row}
-ONLY_IN = {"httpx": ("record/recorder.py",), "typer": ("cli/",), "rich": ("report/", "cli/")}
+ONLY_IN = {"httpx": ("client/recorder.py",), "typer": ("cli/",), "rich": ("report/", "cli/")}
 IO_MODULES = {"os", "pathlib", "socket", "subprocess", "asyncio", "shutil", "tempfile", "urllib.request", "http"}
 MODULES = [path.relative_to(PACKAGE).as_posix() for path in PACKAGE.glob("*/**/*.py")] + ["api.py"]
 

@@ -1,37 +1,66 @@
 """Make a finding's fix specific to the server and the model's dialect, where those are known."""
 
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.finding import Finding
-from iqprobe.core.servers import SERVERS
+from iqprobe.core.result import Syntax
 from iqprobe.dialects.rows import Dialect
 from iqprobe.dialects.shapes import write_call
 from iqprobe.dialects.table import DIALECTS
+from iqprobe.servers.hosting import is_private
+from iqprobe.servers.known import SERVERS, server_named
+from iqprobe.servers.server import Server
 
+_ANY_TEMPLATE_FIX = "Serve a chat template that {need}."
 _UNKNOWN_PARSERS = {"tool_parser": "NAME", "reasoning_parser": "NAME"}
 _PARSER_CODES = frozenset({"CALL_IN_CONTENT", "CALL_IN_REASONING", "THINK_IN_CONTENT"})
 
 
-def advise(finding: Finding, server: str | None, dialect: Dialect | None = None, thinks: bool = False) -> None:
-    """A fix that a check wrote from the evidence is left alone. `thinks` says that the reply shows reasoning."""
-    row = CATALOG[finding.code]
-    if finding.fix != row.fix:
+class FixContext(NamedTuple):
+    """What is known about the endpoint that a finding is about."""
+
+    server: str | None = None
+    dialect: Dialect | None = None
+    thinks: bool = False  # the reply shows reasoning
+    url: str | None = None
+
+
+NO_CONTEXT = FixContext()
+
+
+def advise(finding: Finding, context: FixContext) -> None:
+    """A finding that has its own fix, or has been advised already, is left alone."""
+    if finding.own_fix or finding.advice:
         return
-    flags = parser_flags(dialect, thinks) if dialect and finding.code in _PARSER_CODES else {}
+    server = server_named(context.server)
+    advice = _specific_fix(finding, server, context)
+    if advice and finding.layer != "client" and server.is_often_hosted and not is_private(context.url):
+        advice += " If a provider hosts it, pass this on to them."
+    finding.advice = advice
+
+
+def _specific_fix(finding: Finding, server: Server, context: FixContext) -> str:
+    if finding.template_need and finding.layer == "template":
+        return (server.template_fix or _ANY_TEMPLATE_FIX).format(need=finding.template_need)
+    dialect = context.dialect
+    flags = parser_flags(dialect, context.thinks) if dialect and finding.code in _PARSER_CODES else {}
     if finding.code == "THINK_IN_CONTENT":
         flags = {name: line for name, line in flags.items() if "--reasoning-parser" in line}
-    if dialect and server in flags:
-        plugin = _plugin(dialect, server)
+    if dialect and server.name in flags:
+        plugin = _plugin(dialect, server.name)
         restart = f"Install the {plugin} plugin, and restart" if plugin else "Restart"
-        finding.fix = f"{restart} {SERVERS[server].title} with {flags[server]}."
-    elif fix := row.server_fixes.get(server or ""):
-        finding.fix = fix.format_map(_UNKNOWN_PARSERS)
-    elif dialect and server is None:
-        for name, line in flags.items():
-            plugin = _plugin(dialect, name)
-            finding.fix += f" {SERVERS[name].title}{f', with the {plugin} plugin' if plugin else ''}: {line}."
+        return f"{restart} {server.title} with {flags[server.name]}."
+    if fix := server.fixes.get(finding.code):
+        return fix.format_map(_UNKNOWN_PARSERS)
+    if not (dialect and flags and context.server is None):
+        return ""
+    sentences = [CATALOG[finding.code].fix]
+    for name, line in flags.items():
+        plugin = _plugin(dialect, name)
+        sentences.append(f"{SERVERS[name].title}{f', with the {plugin} plugin' if plugin else ''}: {line}.")
+    return " ".join(sentences)
 
 
 def _plugin(dialect: Dialect, server: str) -> str:
@@ -52,10 +81,9 @@ def parser_flags(dialect: Dialect, thinks: bool = True) -> dict[str, str]:
     return flags
 
 
-def describe(dialect: Dialect, thinks: bool = True) -> dict[str, Any]:
-    """A result's `dialect` object."""
+def describe(dialect: Dialect, thinks: bool = True) -> Syntax:
     flags, example = _description(dialect, thinks)
-    return {"name": dialect.name, "families": [*dialect.families], "flags": flags.copy(), "example": example}
+    return Syntax(dialect.name, [*dialect.families], flags.copy(), example)
 
 
 @lru_cache(maxsize=256)

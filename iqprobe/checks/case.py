@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from iqprobe.core.asked import Asked
 from iqprobe.core.code import Level
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.reply import Reply
+from iqprobe.core.request_view import RequestView
 from iqprobe.core.result import Result
 from iqprobe.dialects.rows import Dialect
 from iqprobe.schemas.toolbox import Toolbox
@@ -24,7 +24,7 @@ class Rules:
 class Case:
     exchange: Exchange
     reply: Reply
-    asked: Asked | None  # None without the request
+    asked: RequestView | None  # None without the request
     tools: Toolbox | None  # None if unknown, empty if none were offered
     rules: Rules
     result: Result  # checks add recovered calls and skipped checks to it

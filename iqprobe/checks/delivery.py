@@ -7,11 +7,11 @@ from iqprobe.checks.case import Case
 from iqprobe.checks.history import turn_without_reasoning
 from iqprobe.checks.rejections import NO_MODEL, NULL_CONTENT, name_rejection
 from iqprobe.checks.request import request_faults
-from iqprobe.core.asked import Asked, Turn
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.core.paths import as_text, dig
+from iqprobe.core.request_view import RequestView, Turn
 from iqprobe.schemas.tools import Tool, read_tools
 
 _ENDINGS = {
@@ -83,11 +83,11 @@ def _name(case: Case, status: int, said: str, faults: set[str]) -> str:
     return "HISTORY_BAD_ARGUMENTS" if "HISTORY_BAD_ARGUMENTS" in faults and status in (400, 422, 500) else by_status
 
 
-def _turn_with_null_content(asked: Asked) -> Turn | None:
+def _turn_with_null_content(asked: RequestView) -> Turn | None:
     return next((turn for turn in asked.turns if turn.calls and turn.text is None), None)
 
 
-def _place_in_request(rejection: Finding, asked: Asked, said: str) -> None:
+def _place_in_request(rejection: Finding, asked: RequestView, said: str) -> None:
     turn = None
     if rejection.code == "SCHEMA_REJECTED" and (tool := _named_tool(asked, said)):
         rejection.message += f"; the tool is {clip(tool.name, 80)}"
@@ -106,7 +106,7 @@ def _place_in_request(rejection: Finding, asked: Asked, said: str) -> None:
         rejection.request_at = turn.at
 
 
-def _named_tool(asked: Asked, said: str) -> Tool | None:
+def _named_tool(asked: RequestView, said: str) -> Tool | None:
     """The tool that an error gives by number or by name."""
     tools = [tool for tool in read_tools(asked.tools, asked.tools_at) if not tool.built_in]
     entry, declaration = _TOOL_INDEX.search(said), _DECLARATION_INDEX.search(said)

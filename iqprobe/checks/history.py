@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from json import JSONDecodeError
 
-from iqprobe.core.asked import Asked, PastCall, Turn
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, parse_json, type_name
+from iqprobe.core.request_view import PastCall, RequestView, Turn
 
 _RESULT_OPENING = re.compile(
     r"""\s*(?:\{\s*["']|\[\s*\{|[<\[(]?(?:tool|function)[ _](?:call[ _])?(?:result|response|output)|observation:"""
@@ -45,7 +45,7 @@ class _Waiting:
         return None
 
 
-def pairing_faults(asked: Asked) -> Iterator[Finding]:
+def pairing_faults(asked: RequestView) -> Iterator[Finding]:
     waiting, made = _Waiting(), set()
     for index, turn in enumerate(asked.turns):
         for call in reversed(turn.calls):
@@ -65,7 +65,7 @@ def pairing_faults(asked: Asked) -> Iterator[Finding]:
             yield Finding("HISTORY_WRONG_ROLE", message, request_at=following.at, fix=_RESULT_FORMS[asked.protocol])
 
 
-def _unmatched(result: Turn, waiting: _Waiting, asked: Asked, was_made: bool) -> str | None:
+def _unmatched(result: Turn, waiting: _Waiting, asked: RequestView, was_made: bool) -> str | None:
     """Strike off the call that a result answers, or say why there is none."""
     if result.result_id and waiting.take("id", result.result_id):
         return None
@@ -91,7 +91,7 @@ def _holds_result(turn: Turn, call: PastCall) -> bool:
     return turn.role != "tool" and bool(turn.odd_role or turn.result_id or mentions or _RESULT_OPENING.match(opening))
 
 
-def role_faults(asked: Asked) -> Iterator[Finding]:
+def role_faults(asked: RequestView) -> Iterator[Finding]:
     is_legacy = asked.tools_at == ("functions",) or any(
         call.at[-1] == "function_call" and call.as_text for turn in asked.turns for call in turn.calls
     )
@@ -105,7 +105,7 @@ def role_faults(asked: Asked) -> Iterator[Finding]:
         yield Finding("HISTORY_WRONG_ROLE", message, request_at=turn.at, fix=fix)
 
 
-def argument_faults(asked: Asked) -> Iterator[Finding]:
+def argument_faults(asked: RequestView) -> Iterator[Finding]:
     for turn in asked.turns:
         for call in turn.calls:
             if reason := _bad_arguments(call):
@@ -127,7 +127,7 @@ def _bad_arguments(call: PastCall) -> str | None:
     return None
 
 
-def turn_without_reasoning(asked: Asked) -> Turn | None:
+def turn_without_reasoning(asked: RequestView) -> Turn | None:
     """The first turn of the tool loop in progress, if none of that loop's turns has its reasoning.
 
     Providers drop reasoning from before the user's last message, and a model need not think at each step.

@@ -1,26 +1,25 @@
 """Run every check on one exchange."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from iqprobe.checks import calls, delivery, outcome, request
 from iqprobe.checks import text as text_checks
-from iqprobe.checks.advice import advise, describe, dialect_of_model
+from iqprobe.checks.advice import FixContext, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
+from iqprobe.checks.finish import finish
 from iqprobe.core import limits
-from iqprobe.core.catalog import BROAD_CODES
 from iqprobe.core.collector import without_collecting
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
-from iqprobe.core.finding import Finding, problems
+from iqprobe.core.finding import Finding
 from iqprobe.core.locate import locate
 from iqprobe.core.paths import as_text, dig
 from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
-from iqprobe.core.servers import allow_for_hosting, recognise_server
 from iqprobe.dialects.scan import read_text
 from iqprobe.schemas.toolbox import open_toolbox
+from iqprobe.servers.known import recognise_server
 from iqprobe.wire.protocols import PROTOCOLS, protocol_of_request
 from iqprobe.wire.read import read_reply
 
@@ -52,9 +51,8 @@ def judge(exchange: Exchange, rules: Rules = DEFAULT_RULES) -> Result:
             findings = [*filter(None, [ending]), *_check(case)]
         except OverLimit as error:
             findings, result.calls = [error.finding()], []
-    result.findings = settle(findings, rules)
+    _finish(result, findings, case, rules)
     locate(result.findings, result.reply, exchange.body)
-    _add_advice(result, case)
     return result
 
 
@@ -75,12 +73,10 @@ def judge_text(text: str, tools: Any | None, rules: Rules = DEFAULT_RULES, expec
     if not (findings or result.calls or result.kind == "text"):
         message = "the output has no text and no calls" + (", only reasoning" if result.reasoning else "")
         findings = [Finding("EMPTY_MESSAGE", message, layer="model", fix="Raise the token limit, or try again.")]
-    if findings:
-        result.findings = settle(findings, rules)
-        for finding in result.findings:
-            if finding.within:
-                finding.span = len(_encode(text[: finding.within[0]])), len(_encode(text[: finding.within[1]]))
-    _add_advice(result, case)
+    _finish(result, findings, case, rules)
+    for finding in result.findings:
+        if finding.within:
+            finding.span = len(_encode(text[: finding.within[0]])), len(_encode(text[: finding.within[1]]))
     return result
 
 
@@ -88,34 +84,14 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def _add_advice(result: Result, case: Case | None) -> None:
+def _finish(result: Result, findings: list[Finding], case: Case | None, rules: Rules) -> None:
     dialect, thinks = (case.dialect, case.thinks or bool(result.reasoning)) if case else (None, False)
     if dialect:
-        result.extra["dialect"] = describe(dialect, thinks)
-    elif result.findings:
-        dialect = dialect_of_model(as_text(dig(result.reply.document, "model")))
-    for finding in result.findings:
-        advise(finding, result.server, dialect, thinks)
-        finding.fix = allow_for_hosting(finding.fix, result.server, result.exchange.url if result.exchange else None)
-
-
-def settle(findings: Iterable[Finding], rules: Rules) -> list[Finding]:
-    """Findings as they are reported: at the user's levels, no more than a reader can use, the leading one first."""
-    counts: Counter[str] = Counter()
-    kept, last = [], {}
-    for finding in findings:
-        counts[finding.code] += 1
-        if counts[finding.code] <= limits.FINDINGS_PER_CODE:
-            kept.append(finding)
-            last[finding.code] = finding
-    for code, finding in last.items():
-        if counts[code] > limits.FINDINGS_PER_CODE:
-            finding.message += f" (and {counts[code] - limits.FINDINGS_PER_CODE} more like it)"
-    for cause, *symptoms in problems(kept) if rules.levels else ():
-        for finding in (cause, *symptoms):
-            inherited = rules.levels.get(cause.code) if finding.code in BROAD_CODES else None
-            finding.level = rules.levels.get(finding.code) or inherited or finding.level
-    return [finding for problem in problems(kept) for finding in problem]
+        result.dialect = describe(dialect, thinks)
+    if findings:
+        dialect = dialect or dialect_of_model(as_text(dig(result.reply.document, "model")))
+        url = result.exchange.url if result.exchange else None
+        result.findings = finish(findings, rules, FixContext(result.server, dialect, thinks, url))
 
 
 def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:

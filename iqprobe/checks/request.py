@@ -6,11 +6,11 @@ from typing import Any
 
 from iqprobe.checks import history
 from iqprobe.checks.case import Case
-from iqprobe.core.asked import Asked
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, type_name
 from iqprobe.core.paths import as_text, dig, format_path
 from iqprobe.core.reply import Reply
+from iqprobe.core.request_view import RequestView
 from iqprobe.schemas.convert import TARGETS
 from iqprobe.schemas.tools import Shape, Tool, read_tools, tools_by_name
 
@@ -27,7 +27,7 @@ _CHARACTERS_A_TOKEN = 8
 _PACKED = re.compile(r"(?<=\s)\s+|(?<=[^\w\s]{2})[^\w\s]+|(?<=[^\W\d]{7})[A-Za-z]+")
 
 
-def offered_tools(asked: Asked, reply: Reply) -> Any:
+def offered_tools(asked: RequestView, reply: Reply) -> Any:
     """The declarations that a call may use: the request's, those that a search loaded, and the provider's own."""
     declared = asked.tools if isinstance(asked.tools, list) else [asked.tools]
     more = [*asked.found_tools, *reply.found_tools]
@@ -59,7 +59,7 @@ def request_faults(case: Case) -> Iterator[Finding]:
         yield Finding("REASONING_NOT_ECHOED", message, request_at=turn.at, level="warning")
 
 
-def tool_faults(asked: Asked) -> Iterator[Finding]:
+def tool_faults(asked: RequestView) -> Iterator[Finding]:
     if asked.tools_at == ("functions",):
         yield Finding("LEGACY_FUNCTIONS", "the tools are sent as `functions`", request_at=asked.tools_at)
         return
@@ -78,7 +78,7 @@ def tool_faults(asked: Asked) -> Iterator[Finding]:
         yield Finding("TOOLS_WRONG_SHAPE", message, request_at=(*asked.tools_at, *first.at[:1]), fix=fix)
 
 
-def _has_shape(tool: Tool, shape: Shape, asked: Asked) -> bool:
+def _has_shape(tool: Tool, shape: Shape, asked: RequestView) -> bool:
     entry = dig(asked.tools, *tool.at[:-1]) if tool.shape == "nested" else tool.declaration
     is_typed = shape not in ("nested", "flat") or asked.protocol == "ollama" or entry.get("type") == "function"
     return tool.shape == shape and is_typed

@@ -2,7 +2,6 @@
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
-from iqprobe.core.paths import dig
 from iqprobe.core.result import Result
 from iqprobe.schemas.tools import tools_by_name
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
@@ -34,7 +33,7 @@ def write_retry(result: Result) -> str:
     problems = [problem for problem in result.problems if any(finding.is_error for finding in problem)]
     if not problems:
         return ""
-    syntax = dig(result.extra, "dialect", "example") if not result.reply.calls else None
+    syntax = result.dialect.example if result.dialect and not result.reply.calls else None
     lines, quoted, requests = ["Your last reply could not be used."], set(), []
     for problem in problems[:_MOST_PROBLEMS]:
         cause = problem[0]

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from iqprobe import __version__
-from iqprobe.record.masking import protect_environment
+from iqprobe.store.masking import protect_environment
 
 # Command: its panel in --help. Each is the `app` of the module of its name.
 COMMANDS = {

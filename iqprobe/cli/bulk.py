@@ -8,23 +8,23 @@ from typing import Any
 
 from iqprobe.cli.bulk_options import BulkOptions
 from iqprobe.cli.live import LiveOptions, run_session
+from iqprobe.client.endpoint import Endpoint
+from iqprobe.client.retries import Pace
+from iqprobe.client.session import Session
 from iqprobe.core.errors import BadInput
 from iqprobe.core.paths import as_count, dig
 from iqprobe.probes.bulk.entries import finished_entries
 from iqprobe.probes.bulk.plan import Plan
 from iqprobe.probes.bulk.runner import Runner
-from iqprobe.probes.bulk.stored import Job, StoredRun, open_stored
+from iqprobe.probes.bulk.stored import BulkRun, Job, open_stored
 from iqprobe.probes.bulk.tally import Tally
-from iqprobe.probes.retries import Pace
-from iqprobe.probes.session import Session
-from iqprobe.record.endpoint import Endpoint
-from iqprobe.record.failures import FailureStore
-from iqprobe.record.journal import Entry
-from iqprobe.record.masking import mask_url
-from iqprobe.record.runs import Run, RunStore
-from iqprobe.report.progress import Meter, announce
-from iqprobe.report.rates import show_rates
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.progress import Meter, announce
+from iqprobe.report.terminal.rates import show_rates
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.failures import FailureStore
+from iqprobe.store.journal import Entry
+from iqprobe.store.masking import mask_url
+from iqprobe.store.runs import Run, RunStore
 
 INTERRUPTED = 130
 _COLLECT_EVERY = 700  # objects; httpx leaves each request's body in a cycle, which must not pile up
@@ -107,7 +107,7 @@ class BulkCommand:
             screen.command("iqprobe", self.name, "--resume", run, *replace(self.options, ignore=[], fail_on=[]).flags())
 
 
-def _check_same_run(earlier: StoredRun, plan: Plan, endpoint: Endpoint) -> None:
+def _check_same_run(earlier: BulkRun, plan: Plan, endpoint: Endpoint) -> None:
     facts = earlier.about["bulk"]
     if (plan.digest, plan.total) != (facts.get("input"), as_count(facts.get("requests"))):
         message = f"the requests have changed since {earlier.folder} began"

@@ -10,8 +10,8 @@ import typer
 
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.result import Result
-from iqprobe.report.results import show_findings
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.results import show_findings
+from iqprobe.report.terminal.screen import Screen
 
 Command = Callable[..., int | None]
 

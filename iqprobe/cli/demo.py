@@ -11,10 +11,10 @@ from iqprobe.cli.doctor import examine
 from iqprobe.cli.live import LiveOptions
 from iqprobe.cli.options import RUNS, RunsFolder
 from iqprobe.core.exchange import Exchange
-from iqprobe.record.inputs import find_inputs, load_exchange
-from iqprobe.record.runs import RunStore
-from iqprobe.record.tape import read_tape
-from iqprobe.report.screen import Screen
+from iqprobe.inputs.find import find_inputs, load_exchange
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.runs import RunStore
+from iqprobe.store.tape import read_tape
 
 app = new_app()
 RECORDINGS = Path(__file__).parent.parent / "recordings"

@@ -8,10 +8,10 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, Json, RunsFolder
 from iqprobe.core.errors import BadInput
 from iqprobe.differ.compare import compare
-from iqprobe.record.inputs import Input, load_exchange, one_input
-from iqprobe.record.runs import RunStore, is_bulk
-from iqprobe.report.diffs import show_diff
-from iqprobe.report.screen import Screen
+from iqprobe.inputs.find import Input, load_exchange, one_input
+from iqprobe.report.terminal.diffs import show_diff
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.runs import RunStore, is_bulk
 
 app = new_app()
 _SIDE = "A run's name, a path, a failure file, or last."
@@ -44,7 +44,7 @@ def diff(
 def _diff_bulk(folders: list[Path], as_json: bool) -> int:
     from iqprobe.probes.bulk.compare import compare_runs
     from iqprobe.probes.bulk.stored import open_stored
-    from iqprobe.report.rates import show_comparison
+    from iqprobe.report.terminal.rates import show_comparison
 
     comparison = compare_runs(*map(open_stored, folders))
     if as_json:

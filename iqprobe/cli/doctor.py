@@ -12,13 +12,13 @@ from iqprobe.cli.options import Json, Junit, MaxRequests
 from iqprobe.cli.template_options import TemplateOption
 from iqprobe.cli.templated import templated_session
 from iqprobe.core.errors import CannotTest
+from iqprobe.inputs.payload import load_payload
 from iqprobe.probes.doctor.diagnosis import Check, Diagnosis
 from iqprobe.probes.doctor.ladder import MOST_REQUESTS, Doctor
-from iqprobe.probes.payload import load_payload
-from iqprobe.record.failures import FailureStore
-from iqprobe.report.doctor import junit_cases, show_check, show_diagnosis
 from iqprobe.report.junit import write_junit
-from iqprobe.report.screen import Screen, count
+from iqprobe.report.terminal.doctor import junit_cases, show_check, show_diagnosis
+from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.store.failures import FailureStore
 
 app = new_app()
 
@@ -44,7 +44,7 @@ def doctor(
             raise
         Screen().json(diagnosis.to_dict())
     if junit:
-        write_junit(junit, "iqprobe.doctor", junit_cases(diagnosis))
+        write_junit(junit, junit_cases(diagnosis))
     return diagnosis.exit_status
 
 

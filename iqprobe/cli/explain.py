@@ -6,8 +6,8 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import Json
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.errors import BadInput
-from iqprobe.report.catalog import code_to_dict, show_catalog, show_code
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.catalog import code_to_dict, show_catalog, show_code
+from iqprobe.report.terminal.screen import Screen
 
 app = new_app()
 

@@ -15,15 +15,15 @@ from iqprobe.cli.options import (
     RunName,
     RunsFolder,
 )
+from iqprobe.client.session import Session
 from iqprobe.core.result import Result
-from iqprobe.probes.payload import Payload
-from iqprobe.probes.session import Session
+from iqprobe.inputs.payload import Payload
 from iqprobe.probes.single import ask_with_room_to_think, landing
-from iqprobe.record.failures import FailureStore
-from iqprobe.record.masking import mask_url
-from iqprobe.record.runs import RunStore
-from iqprobe.report.results import show_result
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.results import show_result
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.failures import FailureStore
+from iqprobe.store.masking import mask_url
+from iqprobe.store.runs import RunStore
 
 T = TypeVar("T")
 

@@ -9,12 +9,12 @@ from iqprobe.cli.live import LiveOptions, run_session, suggest_rerun
 from iqprobe.cli.options import Json, MaxRequests, Stream
 from iqprobe.cli.template_options import TemplateOption
 from iqprobe.cli.templated import templated_session
-from iqprobe.probes.loop import MAX_TURNS, Loop, Plan, default_payload, load_results
-from iqprobe.probes.payload import load_payload
-from iqprobe.probes.unguessable import unguessable
-from iqprobe.record.failures import FailureStore
-from iqprobe.report.loop import show_ending, show_turn
-from iqprobe.report.screen import Screen, count
+from iqprobe.inputs.payload import load_payload
+from iqprobe.probes.loop.runner import MAX_TURNS, Loop, Plan, default_payload, load_results
+from iqprobe.prompts.unguessable import unguessable
+from iqprobe.report.terminal.loop import show_ending, show_turn
+from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.store.failures import FailureStore
 
 app = new_app()
 

@@ -5,9 +5,9 @@ from typer import Argument, Option
 
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, Json, Port, RunsFolder
-from iqprobe.record.inputs import find_inputs, load_exchange
-from iqprobe.record.runs import RunStore
-from iqprobe.report.screen import Screen, count
+from iqprobe.inputs.find import find_inputs, load_exchange
+from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.store.runs import RunStore
 
 app = new_app()
 

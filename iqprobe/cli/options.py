@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from iqprobe.checks.case import Rules
-from iqprobe.record.config import read_rules
-from iqprobe.record.masking import mask_url
+from iqprobe.client.config import read_rules
+from iqprobe.store.masking import mask_url
 
 if TYPE_CHECKING:
-    from iqprobe.record.endpoint import Endpoint
+    from iqprobe.client.endpoint import Endpoint
 
 
 def _option(*names: str, metavar: str | None = None, help: str, panel: str) -> object:
@@ -83,7 +83,7 @@ class EndpointOptions:
     ] = None
 
     def choose(self) -> "Endpoint":
-        from iqprobe.record.endpoint import choose_endpoint
+        from iqprobe.client.endpoint import choose_endpoint
 
         return choose_endpoint(
             os.environ,

@@ -9,10 +9,10 @@ from iqprobe.cli.options import FAILURES, RUNS, ExpectOption, FailuresFolder, Js
 from iqprobe.cli.results import ResultPrinter
 from iqprobe.cli.template_options import TemplateOption, with_dialect_of
 from iqprobe.core.errors import BadInput
+from iqprobe.inputs.find import find_inputs
 from iqprobe.probes.offline import check_inputs, check_texts, load_request
-from iqprobe.record.failures import FailureStore
-from iqprobe.record.inputs import find_inputs
-from iqprobe.record.runs import RunStore
+from iqprobe.store.failures import FailureStore
+from iqprobe.store.runs import RunStore
 
 app = new_app()
 

@@ -11,8 +11,8 @@ from typer import Option
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, EndpointOptions, Json, LevelOptions, Port, RunName, RunsFolder
 from iqprobe.core.errors import CannotStore
-from iqprobe.record.masking import mask_url
-from iqprobe.record.runs import RunStore
+from iqprobe.store.masking import mask_url
+from iqprobe.store.runs import RunStore
 
 app = new_app()
 
@@ -30,7 +30,7 @@ class ProxyOptions(LevelOptions, EndpointOptions):
 @command(app, example="iqprobe proxy --base-url http://localhost:8000/v1 --port 8098")
 def proxy(options: ProxyOptions, port: Port = 8098, as_json: Json = False) -> int:
     """Stand between your agent and its endpoint, and record and check all that passes."""
-    from iqprobe.report.traffic import TrafficLog
+    from iqprobe.report.terminal.traffic import TrafficLog
     from iqprobe.serve.listener import Listener
     from iqprobe.serve.proxy import Proxy, refuse_loop
 

@@ -6,8 +6,8 @@ from typer import Argument, Option
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, Json, LevelOptions, RunsFolder
 from iqprobe.core.errors import BadInput
-from iqprobe.record.runs import RunStore, is_bulk
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.runs import RunStore, is_bulk
 
 app = new_app()
 _TRACKER_CHARACTERS = 65_536  # the most that GitHub takes in an issue
@@ -31,10 +31,10 @@ def report(
         return
     from iqprobe.probes.bulk.stored import open_stored
     from iqprobe.report.evidence import open_dossier
+    from iqprobe.report.html.page import write_document
+    from iqprobe.report.html.rate_pages import bulk_page
+    from iqprobe.report.html.run_page import run_page
     from iqprobe.report.markdown import markdown_report
-    from iqprobe.report.page import write_document
-    from iqprobe.report.rate_pages import bulk_page
-    from iqprobe.report.run_page import run_page
 
     bulk = open_stored(folder) if is_bulk(folder := RunStore(runs).resolve(source)) else None
     if bulk and not levels.flags():
@@ -58,8 +58,8 @@ def report(
 def _chart_comparison(folders: list[Path], html: Path | None, as_json: bool) -> None:
     from iqprobe.probes.bulk.compare import compare_runs
     from iqprobe.probes.bulk.stored import open_stored
-    from iqprobe.report.page import write_document
-    from iqprobe.report.rate_pages import comparison_page
+    from iqprobe.report.html.page import write_document
+    from iqprobe.report.html.rate_pages import comparison_page
 
     if html is None:
         raise BadInput("two runs are reported only with --html FILE", "For text or JSON, use `iqprobe diff A B`.")

@@ -8,14 +8,15 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions
 from iqprobe.cli.options import Json, Junit
 from iqprobe.cli.results import ResultPrinter
+from iqprobe.client.endpoint import NoEndpoint
+from iqprobe.core.ci_case import CiCase
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.result import Result
+from iqprobe.inputs.find import find_inputs
 from iqprobe.probes.bulk.tally import Tally
 from iqprobe.probes.rerun import CLEAN_TRIES, Replay, Verdicts, load_replays, not_rerun, plan_replays, source_of
-from iqprobe.record.endpoint import NoEndpoint
-from iqprobe.record.inputs import find_inputs
-from iqprobe.record.runs import RunStore
-from iqprobe.report.junit import TestCase, write_junit
+from iqprobe.report.junit import write_junit
+from iqprobe.store.runs import RunStore
 
 app = new_app()
 
@@ -44,7 +45,9 @@ def rerun(
             with run.meter.lifted():
                 printer.print(result)
             seconds = result.exchange.seconds if result.exchange else None
-            cases.append(TestCase(result.source or "", result.findings, result.extra["verdict"], seconds))
+            cases.append(
+                CiCase("iqprobe.rerun", result.source or "", result.findings, result.extra["verdict"], seconds)
+            )
 
     try:
         session = run.open_session(plan) if any(isinstance(replay, Replay) for replay in replays) else None
@@ -62,7 +65,7 @@ def rerun(
             report(result)
             tally.untested_codes[result.findings[0].code] += plan.repeat
     if junit:
-        write_junit(junit, "iqprobe.rerun", cases)
+        write_junit(junit, cases)
     printer.finish()
     if run.job.repeat:
         if not as_json:

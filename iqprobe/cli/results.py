@@ -2,8 +2,8 @@
 
 from iqprobe.core.finding import worst_status
 from iqprobe.core.result import Result
-from iqprobe.report.results import show_result, show_tally
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.results import show_result, show_tally
+from iqprobe.report.terminal.screen import Screen
 
 
 class ResultPrinter:

@@ -7,13 +7,13 @@ from iqprobe.cli.options import RUNS, Json, LevelOptions, RunsFolder
 from iqprobe.cli.results import ResultPrinter
 from iqprobe.core.errors import BadInput
 from iqprobe.differ.compare import query as search
+from iqprobe.inputs.find import find_inputs, load_exchange, one_input, path_of
 from iqprobe.probes.offline import check_inputs
-from iqprobe.record.files import read_bytes
-from iqprobe.record.inputs import find_inputs, load_exchange, one_input, path_of
-from iqprobe.record.recording import RAW
-from iqprobe.record.runs import LAST, RunStore, is_bulk
-from iqprobe.report.runs import show_runs
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.runs import show_runs
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.files import read_bytes
+from iqprobe.store.recording import RAW
+from iqprobe.store.runs import LAST, RunStore, is_bulk
 from iqprobe.wire.read import read_reply
 
 app = new_app()
@@ -42,7 +42,7 @@ def show(
             show_runs(screen, listed, len(names))
     elif not (as_json or levels.flags()) and is_bulk(folder := store.resolve(run), "tool-probe"):
         from iqprobe.probes.bulk.stored import open_stored
-        from iqprobe.report.rates import show_rates
+        from iqprobe.report.terminal.rates import show_rates
 
         stored = open_stored(folder)
         tally, gate = stored.tally(), stored.job.gate

@@ -10,10 +10,10 @@ from iqprobe.cli.live import LiveOptions, run_session
 from iqprobe.cli.options import Json
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.probes.rerun import Replay
-from iqprobe.probes.shrink import Shrinker
-from iqprobe.record.failures import load_failure
-from iqprobe.report.screen import Screen, count
-from iqprobe.report.shrinking import describe_size, show_shrunk
+from iqprobe.probes.shrink.search import Shrinker
+from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.report.terminal.shrinking import describe_size, show_shrunk
+from iqprobe.store.failures import load_failure
 
 app = new_app()
 

@@ -10,11 +10,11 @@ from iqprobe.cli.template_options import SOURCE_HELP, SourceOptions
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.finding import Finding, worst_status
 from iqprobe.core.jsontext import parse_json
-from iqprobe.probes.payload import load_payload
-from iqprobe.record.files import read_text
-from iqprobe.report.briefs import show_briefly
-from iqprobe.report.results import show_tally
-from iqprobe.report.screen import Screen
+from iqprobe.inputs.payload import load_payload
+from iqprobe.report.terminal.briefs import show_briefly
+from iqprobe.report.terminal.results import show_tally
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.store.files import read_text
 from iqprobe.templates.render import Renderer, RenderError, chat_messages, rendering
 from iqprobe.templates.sandbox import Sandbox
 
@@ -48,7 +48,7 @@ def audit(
 ) -> int:
     """Say how a template behaves, and what it drops or corrupts."""
     with Sandbox() as sandbox:  # it starts while the rest is imported
-        from iqprobe.report.audits import show_audit
+        from iqprobe.report.terminal.audits import show_audit
         from iqprobe.templates.audit import Audit, audit_template
 
         request, rules = _request(payload) if payload else None, levels.rules()
@@ -105,7 +105,7 @@ def align(
     as_json: Json = False,
 ) -> int:
     """List the changes that make your own prompt equal the template's."""
-    from iqprobe.report.alignments import show_alignment
+    from iqprobe.report.terminal.alignments import show_alignment
     from iqprobe.templates.align import align as align_prompt
 
     request, variables, text = _request(payload), given.variables(), read_text(prompt)

@@ -8,7 +8,7 @@ from typer import Option
 
 from iqprobe.checks.case import Rules
 from iqprobe.cli.options import RUNS, RunsFolder
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.screen import Screen
 
 if TYPE_CHECKING:
     from iqprobe.templates.source import ChatTemplate
@@ -34,7 +34,7 @@ class SourceOptions:
     runs: RunsFolder = RUNS
 
     def load(self, source: str) -> "ChatTemplate":
-        from iqprobe.probes.template_source import Remote, load_template
+        from iqprobe.templates.sources.load import Remote, load_template
 
         remote = Remote(self.runs, self.model, self.header or (), self.timeout, Screen(stderr=True).line)
         return load_template(source, remote, self.template_name)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from iqprobe.cli.live import LiveOptions
 from iqprobe.cli.template_options import SourceOptions
-from iqprobe.probes.session import Session
+from iqprobe.client.session import Session
 from iqprobe.templates.learn import dialect_of
 from iqprobe.templates.render import Renderer, rendering
 

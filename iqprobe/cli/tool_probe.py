@@ -9,10 +9,10 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, probe_once
 from iqprobe.cli.options import ExpectOption, Json, Stream
 from iqprobe.core.errors import BadInput
-from iqprobe.probes.payload import Overrides, load_tools
+from iqprobe.inputs.lines import holds_lines
+from iqprobe.inputs.payload import Overrides, load_tools
 from iqprobe.probes.single import probe_payload
-from iqprobe.record.lines import holds_lines
-from iqprobe.report.screen import Screen
+from iqprobe.report.terminal.screen import Screen
 
 app = new_app()
 

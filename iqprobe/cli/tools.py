@@ -7,9 +7,9 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import Json, LevelOptions
 from iqprobe.core.errors import BadInput
 from iqprobe.core.finding import exit_status
-from iqprobe.probes.payload import load_tools
-from iqprobe.report.screen import Screen
-from iqprobe.report.tool_lists import show_lint
+from iqprobe.inputs.payload import load_tools
+from iqprobe.report.terminal.screen import Screen
+from iqprobe.report.terminal.tool_lists import show_lint
 from iqprobe.schemas.convert import TARGETS, convert_tools
 from iqprobe.schemas.lint import lint_tools
 from iqprobe.schemas.tools import read_tools

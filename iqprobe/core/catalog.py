@@ -14,6 +14,3 @@ GROUPS: dict[str, tuple[Code, ...]] = {
 }
 # In order of precedence: of two findings at one level, the earlier code leads.
 CATALOG: dict[str, Code] = {code.name: code for group in GROUPS.values() for code in group}
-
-# People search their logs for these, so they are reported beside any narrower code.
-BROAD_CODES = frozenset({"RAW_NOT_JSON", "NO_MESSAGE_PATH", "BAD_ARGUMENTS"})

@@ -1,11 +1,23 @@
 """One row of the catalog."""
 
-from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 Level = Literal["error", "warning"]
 Layer = Literal["transport", "server", "template", "model", "client"]
+Tag = Literal[
+    "untested",  # the endpoint could not be tested: exit status 2, and no failure file
+    "stops_testing",  # no further request can be tested either
+    "broad",  # people search their logs for it, so it is reported beside any narrower code
+    "whole_reply",  # a symptom of the reply as a whole, whose cause may be anywhere in it
+    "leak",  # reasoning or a control token in the text
+    "unparsed_call",  # the model made a call, and the server left it in the text or the reasoning
+    "nothing_came",  # there is no call, and the reply does not show why
+    "one_call",  # about the name or the arguments of a single call
+    "arguments",  # about the arguments of a call
+    "expectation",  # depends on the question: a request that no longer asks it would always give this
+    "model_can_retry",  # the model can correct it if it is told
+    "recoverable",  # a lenient client can go on, provided that every call was recovered whole
+]
 
 
 class Code(NamedTuple):
@@ -14,9 +26,12 @@ class Code(NamedTuple):
     level: Level
     meaning: str
     fix: str
-    # By server name. `{tool_parser}` and `{reasoning_parser}` stand for that server's names for the model's syntax.
-    server_fixes: Mapping[str, str] = MappingProxyType({})
     # Codes that are a symptom of this one when both are found.
     explains: tuple[str, ...] = ()
-    # The endpoint could not be tested: exit status 2, and no failure file.
-    untested: bool = False
+    tags: tuple[Tag, ...] = ()
+    # For a fault of the chat template: the words that complete "a template that ...".
+    template_need: str = ""
+
+    @property
+    def untested(self) -> bool:
+        return "untested" in self.tags

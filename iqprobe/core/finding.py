@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from iqprobe.core.catalog import CATALOG
-from iqprobe.core.code import Layer, Level
+from iqprobe.core.code import Layer, Level, Tag
 from iqprobe.core.paths import FieldPath, Span, format_path
 
 _PRECEDENCE = {name: rank for rank, name in enumerate(CATALOG)}
-# Symptoms of the reply as a whole, whose cause may be anywhere in it.
-_WHOLE_REPLY = frozenset({"EMPTY_MESSAGE", "NO_TOOL_CALL", "UNEXPECTED_TOOL_CALL", "RESULT_NOT_USED"})
 
 
 @dataclass(slots=True, init=False)
@@ -21,7 +19,9 @@ class Finding:
     message: str
     level: Level
     layer: Layer
-    fix: str
+    own_fix: str  # written from the evidence; no advice replaces it
+    advice: str  # the fix for this server and model, which is added when the finding is finished
+    template_need: str  # for a fault of the template: the words that complete "a template that ..."
     at: FieldPath | None  # in the body; for a stream, in its assembled form
     within: Span | None  # characters of the string at `at`; an empty range marks one position in it
     span: Span | None  # bytes of the raw body, worked out from `at` unless given
@@ -40,14 +40,24 @@ class Finding:
         level: Level | None = None,
         layer: Layer | None = None,
         fix: str = "",
+        template_need: str = "",
     ) -> None:
         row = CATALOG[code]
         self.code, self.message = code, message
-        self.level, self.layer, self.fix = level or row.level, layer or row.layer, fix or row.fix
+        self.level, self.layer = level or row.level, layer or row.layer
+        self.own_fix, self.advice, self.template_need = fix, "", template_need or row.template_need
         self.at, self.within, self.span, self.caret, self.request_at = at, within, span, None, request_at
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
+
+    @property
+    def fix(self) -> str:
+        return self.own_fix or self.advice or CATALOG[self.code].fix
+
+    @fix.setter
+    def fix(self, text: str) -> None:
+        self.own_fix = text
 
     @property
     def path(self) -> str | None:
@@ -65,8 +75,11 @@ class Finding:
     def untested(self) -> bool:
         return CATALOG[self.code].untested
 
+    def has_tag(self, tag: Tag) -> bool:
+        return tag in CATALOG[self.code].tags
+
     def explains(self, other: "Finding") -> bool:
-        same_place = self.at is None or other.at is None or self.at == other.at or other.code in _WHOLE_REPLY
+        same_place = self.at is None or other.at is None or self.at == other.at or other.has_tag("whole_reply")
         return same_place and other.code in CATALOG[self.code].explains
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The verdict on one input."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.finding import Finding, exit_status, problems
@@ -35,6 +35,15 @@ class Call:
         }
 
 
+class Syntax(NamedTuple):
+    """The dialect of calls that were found in text."""
+
+    name: str
+    families: list[str]
+    flags: dict[str, str]  # by server: the flags that make it parse this dialect
+    example: str
+
+
 @dataclass(slots=True)
 class Result:
     findings: list[Finding] = field(default_factory=list)  # the one to act on first leads
@@ -46,6 +55,8 @@ class Result:
     source: str | None = None
     run: str | None = None
     failure: str | None = None
+    dialect: Syntax | None = None
+    retries: int = 0
     extra: dict[str, Any] = field(default_factory=dict)  # further keys of the JSON object
     # The evidence, for reports.
     exchange: Exchange | None = field(default=None, repr=False)
@@ -109,5 +120,7 @@ class Result:
             "status": self.exchange.status if self.exchange else None,
             "seconds": self.exchange.seconds if self.exchange else None,
             "usage": {"prompt_tokens": self.reply.prompt_tokens, "completion_tokens": self.reply.completion_tokens},
+            **({"dialect": self.dialect._asdict()} if self.dialect else {}),
+            **({"retries": self.retries} if self.retries else {}),
             **self.extra,
         }

@@ -9,10 +9,10 @@ from iqprobe.checks.judge import judge, judge_text
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
-from iqprobe.probes.payload import load_payload, load_tools
-from iqprobe.record.files import STDIN, read_text
-from iqprobe.record.inputs import Input, is_chat, load_exchange, path_of
-from iqprobe.record.masking import mask_text
+from iqprobe.inputs.find import Input, is_chat, load_exchange, path_of
+from iqprobe.inputs.payload import load_payload, load_tools
+from iqprobe.store.files import STDIN, read_text
+from iqprobe.store.masking import mask_text
 
 
 def load_request(path: Path) -> dict[str, Any]:

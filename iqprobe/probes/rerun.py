@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Literal
 
 from iqprobe.checks.judge import judge
+from iqprobe.client.session import Session
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.exchange import Expect
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
+from iqprobe.inputs.find import Input, path_of
+from iqprobe.inputs.payload import Payload, stored_payload
 from iqprobe.probes.bulk.plan import Plan, Request, plan_requests
-from iqprobe.probes.payload import Payload, stored_payload
-from iqprobe.probes.session import Session
-from iqprobe.record.failures import Failure, load_failure
-from iqprobe.record.inputs import Input, path_of
-from iqprobe.record.journal import Entry
-from iqprobe.record.masking import mask_url
-from iqprobe.record.recording import load_recording
+from iqprobe.store.failures import Failure, load_failure
+from iqprobe.store.journal import Entry
+from iqprobe.store.masking import mask_url
+from iqprobe.store.recording import load_recording
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 Verdict = Literal["fixed", "reproduced", "changed", "flaky", "untested"]

@@ -4,22 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from iqprobe.checks.advice import advise
+from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import type_name
 from iqprobe.core.paths import format_path
 from iqprobe.core.result import Result
-from iqprobe.probes.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, function_tool, load_payload
-from iqprobe.probes.session import Session
-from iqprobe.record.runs import set_aside
+from iqprobe.inputs.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, load_payload
+from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
+from iqprobe.store.runs import set_aside
 
 _CONTEXT_STEP = 256  # contexts come in multiples of this
 PING_PROMPT = "Say hello in one short sentence."
-WEATHER_PROMPT = "What is the weather in Hangzhou?"
-WEATHER_TOOL = function_tool(
-    "get_weather", "Get the current weather in a city.", city={"type": "string", "description": "The city's name."}
-)
 
 
 def ping_payload(prompt: str = PING_PROMPT, *, stream: bool = False) -> Payload:
@@ -52,8 +48,7 @@ async def ask_with_room_to_think(session: Session, payload: Payload, folder: Pat
     result = await session.ask(replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT}), folder)
     if not (_ran_out(result) or (result.lead and result.lead.code == "CONTEXT_TOO_SMALL")):
         return result
-    result.findings = [_why_it_ran_out(result)]
-    advise(result.findings[0], result.server)
+    result.findings = session.finish([_why_it_ran_out(result)])
     return result
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import as_text
-from iqprobe.record.masking import MASK, mask_url
+from iqprobe.store.masking import MASK, mask_url
 from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import PROTOCOLS, protocol_of_request
 

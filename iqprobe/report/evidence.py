@@ -15,17 +15,17 @@ from iqprobe.core.finding import Finding, worst_status
 from iqprobe.core.jsontext import clip, encode_json, parse_json
 from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.core.result import Result
-from iqprobe.core.servers import SERVERS
-from iqprobe.probes.shrink_fault import rules_for
-from iqprobe.record.failures import is_failure, read_failure
-from iqprobe.record.files import read_json
-from iqprobe.record.inputs import Input, find_inputs, is_chat, load_exchange, path_of
-from iqprobe.record.masking import mask, mask_url
-from iqprobe.record.recording import META
-from iqprobe.record.runs import RUN_FILE, RunStore, read_about
+from iqprobe.inputs.find import Input, find_inputs, is_chat, load_exchange, path_of
+from iqprobe.probes.fault import rules_for
 from iqprobe.report.curl import curl_command
 from iqprobe.report.signatures import drop_from_text, drop_signatures
-from iqprobe.report.traffic import gist
+from iqprobe.report.terminal.traffic import gist
+from iqprobe.servers.known import SERVERS
+from iqprobe.store.failures import is_failure, read_failure
+from iqprobe.store.files import read_json
+from iqprobe.store.masking import mask, mask_url
+from iqprobe.store.recording import META
+from iqprobe.store.runs import RUN_FILE, RunStore, read_about
 
 TONES = {0: "pass", 1: "fail", 2: "untested"}
 _EXPERIMENTS = "experiments"  # the folder in a doctor's run

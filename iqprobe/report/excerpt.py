@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from iqprobe.core.finding import Finding
-from iqprobe.report.screen import visible
+from iqprobe.report.terminal.screen import visible
 
 _LINE_END = re.compile(rb"[\r\n]")
 _REACH = 400  # bytes on either side; more than any terminal shows

@@ -7,9 +7,9 @@ from iqprobe import __version__
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.report.evidence import Dossier, Evidence, Note, Row
 from iqprobe.report.excerpt import excerpt
+from iqprobe.report.html.page import visible_lines
 from iqprobe.report.marks import marked
-from iqprobe.report.page import visible_lines
-from iqprobe.report.screen import count, visible
+from iqprobe.report.terminal.screen import count, visible
 
 _EXAMPLES = 5
 _RESPONSE_BYTES = 8000

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import parse_qsl
 
-from iqprobe.record.recorder import RawHeaders
+from iqprobe.client.recorder import RawHeaders
 
 Pairs = list[tuple[str, str]]
 

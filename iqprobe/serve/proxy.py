@@ -12,19 +12,19 @@ from starlette.types import Message, Receive, Scope, Send
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.judge import judge
+from iqprobe.client.endpoint import Endpoint, protocol_of_route
+from iqprobe.client.recorder import Passed, RawHeaders, Recorder
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.result import Result
-from iqprobe.record.endpoint import Endpoint, protocol_of_route
-from iqprobe.record.masking import protect_pairs
-from iqprobe.record.recorder import Passed, RawHeaders, Recorder
-from iqprobe.record.runs import Run
-from iqprobe.serve.checker import Checker, Job
-from iqprobe.serve.checking import Judge
+from iqprobe.serve.check_queue import Checker, Job
+from iqprobe.serve.check_worker import Judge
+from iqprobe.serve.disk_writer import DiskWriter, Tape
 from iqprobe.serve.headers import Credentials, as_pairs, end_to_end, for_upstream
 from iqprobe.serve.listener import HOST, Listener
-from iqprobe.serve.scribe import Scribe, Tape
+from iqprobe.store.masking import protect_pairs
+from iqprobe.store.runs import Run
 
 _PIECES_AHEAD = 64  # of a client that reads slowly; then the upstream is made to wait too
 
@@ -50,7 +50,7 @@ class Proxy:
         """Serve inside this. Leaving it waits until every exchange is written, checked and reported."""
         with (
             closing(Checker(run.folder / "failures", rules, report, judge)) as checker,
-            closing(Scribe(checker.submit)) as self._scribe,
+            closing(DiskWriter(checker.submit)) as self._scribe,
         ):
             self._run = run
             yield

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from iqprobe.prompts.markers import difference, ends_in_open_thought
 from iqprobe.templates.layout import measure_layout
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.markers import difference, ends_in_open_thought
 from iqprobe.templates.pieces import Anchor, Gap, Prompt, anchors
 from iqprobe.templates.render import Renderer
 from iqprobe.templates.scene import Scene

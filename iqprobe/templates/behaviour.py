@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from iqprobe.dialects.rows import Dialect
+from iqprobe.prompts.markers import after
 from iqprobe.templates.calls import CallStyle, measure_calls
 from iqprobe.templates.declarations import Declarations, measure_declarations
 from iqprobe.templates.facts import Facts, measure_facts
 from iqprobe.templates.layout import Layout, history_rewrite, measure_layout
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.markers import after
 from iqprobe.templates.scene import RESULTS, THOUGHT, Scene
 from iqprobe.templates.switches import THINKING_SWITCHES, Switch, measure_switches
 

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from iqprobe.core.jsontext import dump_json
+from iqprobe.prompts.markers import MARKER, after, between
 from iqprobe.templates.facts import QUOTED_KEY
-from iqprobe.templates.markers import MARKER, after, between
 from iqprobe.templates.scene import CALLS, IDS, KEYS, NAMES, QUESTION, RESULTS, VALUES, Scene, parameter, tool
 
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|#\d+);")

@@ -3,8 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from iqprobe.prompts.markers import MARKER, difference
 from iqprobe.templates.layout import Layout
-from iqprobe.templates.markers import MARKER, difference
 from iqprobe.templates.render import TooDeep
 from iqprobe.templates.scene import (
     ANSWER,

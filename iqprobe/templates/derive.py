@@ -6,7 +6,7 @@ from typing import Any
 
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.literal import LiteralError, read_literal
-from iqprobe.templates.markers import MARKER, common_end, common_start
+from iqprobe.prompts.markers import MARKER, common_end, common_start
 from iqprobe.templates.scene import IDS, KEYS, NAMES, VALUES
 
 ARGUMENTS = dict(zip(KEYS, VALUES, strict=True))

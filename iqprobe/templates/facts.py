@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from iqprobe.core.jsontext import dump_json
-from iqprobe.templates.markers import MARKER, after, between, ends_in_open_thought
+from iqprobe.prompts.markers import MARKER, after, between, ends_in_open_thought
 from iqprobe.templates.scene import (
     ANSWER,
     ASIDE,

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
+from iqprobe.prompts.markers import MARKER, after, is_closing
 from iqprobe.templates.behaviour import Behaviour
 from iqprobe.templates.calls import damage_to_calls, damage_to_results
 from iqprobe.templates.declarations import ESSENTIAL
 from iqprobe.templates.facts import role_fate
 from iqprobe.templates.layout import closed_generation_prompt, missing_generation_prompt
-from iqprobe.templates.markers import MARKER, after, is_closing
 from iqprobe.templates.render import RenderError
 from iqprobe.templates.scene import CALLS, DESCRIPTION, QUESTION, VALUES, Scene
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from iqprobe.templates.markers import (
+from iqprobe.prompts.markers import (
     MARKER,
     THOUGHT_MARKER,
     after,

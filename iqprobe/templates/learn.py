@@ -8,9 +8,9 @@ from iqprobe.core.jsontext import dump_json
 from iqprobe.dialects.reading import Reading
 from iqprobe.dialects.rows import Dialect, dialect_from_table
 from iqprobe.dialects.scan import read_text
+from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, after, between, is_closing
 from iqprobe.schemas.tools import tools_by_name
 from iqprobe.templates.derive import ARGUMENTS, candidates
-from iqprobe.templates.markers import MARKER, THOUGHT_MARKER, after, between, is_closing
 from iqprobe.templates.render import RenderError, rendering
 from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.scene import (

@@ -11,9 +11,9 @@ from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import Span, as_list, as_text, dig, leaves
 from iqprobe.dialects.rows import Dialect
 from iqprobe.dialects.scan import read_text
+from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, is_closing
 from iqprobe.schemas.tools import Tool, read_tools
 from iqprobe.templates.declarations import declaration_form
-from iqprobe.templates.markers import MARKER, THOUGHT_MARKER, is_closing
 from iqprobe.templates.render import REASONING_KEYS, chat_messages
 
 # Tokens that part turns, unlike the tags inside a tools section.

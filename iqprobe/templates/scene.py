@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from iqprobe.core.jsontext import dump_json
-from iqprobe.templates.markers import after, between, common_end, common_start
+from iqprobe.prompts.markers import after, between, common_end, common_start
 from iqprobe.templates.render import EDGE_TOKENS, REASONING_KEYS, Message, Renderer, RenderError
 
 SYSTEM, QUESTION, ANSWER, FOLLOW_UP = "Zqsystem", "Zqquestion", "Zqanswer", "Zqfollowup"

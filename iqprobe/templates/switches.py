@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from iqprobe.core import limits
 from iqprobe.core.jsontext import clip
+from iqprobe.prompts.markers import after, difference
 from iqprobe.templates.facts import opens_thought
-from iqprobe.templates.markers import after, difference
 from iqprobe.templates.scene import QUESTION, THOUGHT, Scene
 
 THINKING_SWITCHES = ("enable_thinking", "thinking")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from iqprobe.core.asked import Asked, Choice, PastCall, Turn
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Reply, Stop, WireCall
+from iqprobe.core.request_view import Choice, PastCall, RequestView, Turn
 from iqprobe.schemas.convert import from_chat_tools
 from iqprobe.wire.anthropic_stream import assemble_blocks
 from iqprobe.wire.chat_style import SYSTEM_ROLES, as_object, image_of, modernised, parts_text, read_choice, renamed
@@ -72,8 +72,8 @@ class Anthropic(Protocol):
             request["output_config"] = shape | as_dict(request.get("output_config"))
         return request
 
-    def asked(self, request: dict[str, Any]) -> Asked:
-        asked = Asked(request.get("tools"), protocol=self.name, stream=request.get("stream") is True)
+    def asked(self, request: dict[str, Any]) -> RequestView:
+        asked = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is True)
         asked.limit = as_count(request.get("max_tokens"))
         choice = as_dict(request.get("tool_choice"))
         asked.choice = _CHOICES.get(as_text(choice.get("type")), "auto")

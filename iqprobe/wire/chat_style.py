@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from iqprobe.core.asked import Choice, PastCall, Turn
 from iqprobe.core.jsontext import dump_json, json_or_none
 from iqprobe.core.paths import FieldPath, as_dict, as_list, as_text, dig
+from iqprobe.core.request_view import Choice, PastCall, Turn
 
 SYSTEM_ROLES = ("system", "developer")
 REASONING_KEYS = ("reasoning_content", "reasoning")

@@ -4,9 +4,9 @@ import re
 from typing import Any
 from urllib.parse import quote, unquote
 
-from iqprobe.core.asked import Asked
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Reply, Stop, WireCall
+from iqprobe.core.request_view import RequestView
 from iqprobe.wire.echo import assistant_message
 from iqprobe.wire.framing import Frames
 from iqprobe.wire.gemini_request import read_request, write_request
@@ -71,7 +71,7 @@ class Gemini(Protocol):
     def with_model(self, request: dict[str, Any], model: str) -> dict[str, Any]:
         return {key: value for key, value in request.items() if key not in ("model", "stream")}
 
-    def asked(self, request: dict[str, Any]) -> Asked:
+    def asked(self, request: dict[str, Any]) -> RequestView:
         return read_request(request)
 
     def recognises(self, document: dict[str, Any]) -> bool:

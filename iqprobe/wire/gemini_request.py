@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from iqprobe.core.asked import Asked, Choice, PastCall, Turn
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig, leaves
+from iqprobe.core.request_view import Choice, PastCall, RequestView, Turn
 from iqprobe.schemas.convert import from_chat_tools
 from iqprobe.wire.chat_style import (
     SYSTEM_ROLES,
@@ -135,8 +135,10 @@ def _entries(value: Any, at: FieldPath) -> list[tuple[Any, FieldPath]]:
     return [(value, at)] if value else []
 
 
-def read_request(request: dict[str, Any]) -> Asked:
-    asked = Asked(request.get("tools"), protocol="gemini", needs_ids=False, choice_at=(_key(request, "toolConfig"),))
+def read_request(request: dict[str, Any]) -> RequestView:
+    asked = RequestView(
+        request.get("tools"), protocol="gemini", needs_ids=False, choice_at=(_key(request, "toolConfig"),)
+    )
     asked.limit = as_count(_field(request, "generationConfig", "maxOutputTokens"))
     calling = _field(request, "toolConfig", "functionCallingConfig")
     asked.choice = _CHOICES.get(str(dig(calling, "mode") or "").upper(), "auto")

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from iqprobe.core.asked import Asked
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Fragments, Reply, Stop, WireCall
+from iqprobe.core.request_view import RequestView
 from iqprobe.wire.chat_style import (
     REASONING_KEYS,
     as_object,
@@ -79,8 +79,8 @@ class Ollama(Protocol):
             request.setdefault("format", dig(request.pop("response_format"), "json_schema", "schema") or "json")
         return request
 
-    def asked(self, request: dict[str, Any]) -> Asked:
-        asked = Asked(request.get("tools"), protocol=self.name, stream=request.get("stream") is not False)
+    def asked(self, request: dict[str, Any]) -> RequestView:
+        asked = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is not False)
         asked.limit = as_count(dig(request, "options", "num_predict"))
         asked.turns, asked.needs_ids = read_turns(request, arguments_as_text=False), False
         if choice := read_choice(request.get("tool_choice")):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from iqprobe.core.asked import Asked
 from iqprobe.core.finding import Finding
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Reply, Stop, WireCall
+from iqprobe.core.request_view import RequestView
 from iqprobe.wire.chat_stream import assemble_chunks
 from iqprobe.wire.chat_style import REASONING_KEYS, parts_text, read_choice, read_turns
 from iqprobe.wire.echo import chat_calls, without_native
@@ -37,9 +37,9 @@ class OpenAIChat(Protocol):
         messages = payload.get("messages")
         return payload | {"messages": list(map(without_native, messages))} if isinstance(messages, list) else payload
 
-    def asked(self, request: dict[str, Any]) -> Asked:
+    def asked(self, request: dict[str, Any]) -> RequestView:
         key = "functions" if request.get("functions") and not request.get("tools") else "tools"
-        asked = Asked(request.get(key), (key,), stream=request.get("stream") is True, turns=read_turns(request))
+        asked = RequestView(request.get(key), (key,), stream=request.get("stream") is True, turns=read_turns(request))
         asked.limit = as_count(request.get("max_completion_tokens")) or as_count(request.get("max_tokens"))
         choice_key = "function_call" if key == "functions" and "tool_choice" not in request else "tool_choice"
         if choice := read_choice(request.get(choice_key)):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from iqprobe.core.asked import Asked, PastCall, Turn
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Reply, Stop, WireCall
+from iqprobe.core.request_view import PastCall, RequestView, Turn
 from iqprobe.schemas.convert import from_chat_tools
 from iqprobe.wire.chat_style import SYSTEM_ROLES, image_of, modernised, parts_text, read_choice, renamed
 from iqprobe.wire.echo import Part, assistant_message, restore_parts
@@ -54,8 +54,8 @@ class OpenAIResponses(Protocol):
             request["text"] = {"format": as_dict(shape.pop("json_schema", None)) | shape} | as_dict(request.get("text"))
         return request
 
-    def asked(self, request: dict[str, Any]) -> Asked:
-        asked = Asked(request.get("tools"), protocol=self.name, stream=request.get("stream") is True)
+    def asked(self, request: dict[str, Any]) -> RequestView:
+        asked = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is True)
         asked.limit = as_count(request.get("max_output_tokens"))
         if choice := read_choice(request.get("tool_choice")):
             asked.choice, asked.forced_names = choice
@@ -128,7 +128,7 @@ def _call_item(call: Any, kept: Part | None) -> Part:
     return (kept or {}) | {"type": "function_call", "call_id": dig(call, "id"), **as_dict(dig(call, "function"))}
 
 
-def _read_items(items: list[dict[str, Any]], asked: Asked) -> None:
+def _read_items(items: list[dict[str, Any]], asked: RequestView) -> None:
     """Neighbouring items of the assistant's make one turn, as they would in Chat."""
     turns = asked.turns
     for index, item in enumerate(items):

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from iqprobe.core.asked import Asked
 from iqprobe.core.code import Level
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.paths import FieldPath, as_list, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply, Stop
+from iqprobe.core.request_view import RequestView
 from iqprobe.wire.framing import Frames
 
 _VERSIONED = re.compile(r"/(v\d\w*|deployments)(/|$)")
@@ -60,7 +60,7 @@ class Protocol(ABC):
         return {**request, "model": model}
 
     @abstractmethod
-    def asked(self, request: dict[str, Any]) -> Asked:
+    def asked(self, request: dict[str, Any]) -> RequestView:
         """What a request in this protocol asks for."""
 
     def owns(self, request: dict[str, Any]) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from iqprobe.record import masking
+from iqprobe.store import masking
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, WEATHER, call, completion, encode, streamed
 from tests.support.server import Answer, Raw
 

@@ -6,7 +6,7 @@ from iqprobe import check
 from iqprobe.checks.judge import judge
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.exchange import Exchange
-from iqprobe.core.servers import SERVERS
+from iqprobe.servers.known import SERVERS
 from tests.support.bodies import BAD_CALL, REQUEST, WEATHER, call, encode
 from tests.wire.replies import codes, request
 
@@ -125,4 +125,4 @@ def test_only_someone_who_may_run_the_engine_is_told_to_restart_it():
 
 
 def test_every_server_fix_is_for_a_known_server():
-    assert {server for code in CATALOG.values() for server in code.server_fixes} <= SERVERS.keys()
+    assert {code for server in SERVERS.values() for code in server.fixes} <= CATALOG.keys()

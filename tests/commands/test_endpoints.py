@@ -2,7 +2,7 @@
 
 import pytest
 
-from iqprobe.record.endpoint import choose_endpoint
+from iqprobe.client.endpoint import choose_endpoint
 from tests.support.bodies import TEXT
 
 KEYS = {"IQPROBE_API_KEY": "iq-key-123456", "OPENAI_API_KEY": "oa-key-123456", "MINE": "my-key-123456"}

@@ -2,9 +2,8 @@
 
 import pytest
 
-from iqprobe.probes.doctor import layout
-from iqprobe.probes.doctor.scripts import ANSWER, FOLLOW_UP
-from iqprobe.probes.single import WEATHER_PROMPT
+from iqprobe.prompts import layout
+from iqprobe.prompts.conversations import ANSWER, FOLLOW_UP, WEATHER_PROMPT
 
 ARGUMENTS = '{"city": "Hangzhou"}'
 

@@ -5,9 +5,9 @@ from random import Random
 import pytest
 
 from iqprobe.cli.demo import DOCTOR_SEED
-from iqprobe.record.tape import read_tape
 from iqprobe.serve.listener import Listener
 from iqprobe.serve.mock import Mock
+from iqprobe.store.tape import read_tape
 from tests.doctor.reading import expected, outcome
 from tests.doctor.tapes import BLACK_BOX, OLLAMA, tape
 from tests.lab.servers import PROFILES

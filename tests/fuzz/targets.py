@@ -11,9 +11,9 @@ from iqprobe.core.literal import LiteralError, read_pairs, read_whole
 from iqprobe.dialects.shapes import write_call
 from iqprobe.dialects.table import DIALECTS
 from iqprobe.probes.rerun import Replay
-from iqprobe.record.failures import failure_document, read_failure
-from iqprobe.record.files import parse_typed
 from iqprobe.report.excerpt import excerpt
+from iqprobe.store.failures import failure_document, read_failure
+from iqprobe.store.files import parse_typed
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, WEATHER, call, completion, encode, streamed
 
 ARGUMENTS = {"city": '杭州 "x"\n', "days": 3, "more": {"list": [1.5, True, None]}}

@@ -10,8 +10,8 @@ from random import Random
 from iqprobe.cli.demo import DOCTOR_SEED, RECORDINGS
 from iqprobe.cli.doctor import examine
 from iqprobe.cli.live import LiveOptions
-from iqprobe.record.recording import RAW, load_recording
-from iqprobe.record.tape import write_tape
+from iqprobe.store.recording import RAW, load_recording
+from iqprobe.store.tape import write_tape
 from tests.doctor.gateway import USAGES, gateway
 from tests.doctor.tapes import BLACK_BOX, OLLAMA, tape
 from tests.lab.servers import LAB, PROFILES, serve, serve_ollama

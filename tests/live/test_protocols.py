@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from iqprobe import check, diff
-from iqprobe.probes.single import WEATHER_PROMPT, WEATHER_TOOL
+from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
 from iqprobe.wire.protocols import PROTOCOLS
 
 pytestmark = pytest.mark.live

@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from iqprobe import check
-from iqprobe.probes.single import WEATHER_PROMPT, WEATHER_TOOL
+from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
 from tests.support.proxying import RunningProxy
 
 pytestmark = pytest.mark.live

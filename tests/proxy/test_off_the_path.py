@@ -10,13 +10,14 @@ import pytest
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.judge import judge
+from iqprobe.client.endpoint import Endpoint
 from iqprobe.core import limits
-from iqprobe.record import masking
-from iqprobe.record.endpoint import Endpoint
-from iqprobe.record.runs import RunStore
-from iqprobe.serve import checker, scribe
+from iqprobe.serve import check_queue as checker
+from iqprobe.serve import disk_writer as scribe
 from iqprobe.serve.listener import Listener
 from iqprobe.serve.proxy import Proxy
+from iqprobe.store import masking
+from iqprobe.store.runs import RunStore
 from tests.support.bodies import REQUEST, TEXT, encode
 from tests.support.proxying import RUN, post
 from tests.support.unruly import unruly_judge

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iqprobe.core.finding import Finding
-from iqprobe.report import run_page
+from iqprobe.report.html import run_page
 from iqprobe.report.marks import marked
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, call, completion, streamed
 from tests.support.runs import make_run

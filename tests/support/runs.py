@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from iqprobe.core.exchange import Exchange
-from iqprobe.record.recording import Recording
-from iqprobe.record.runs import RunStore
+from iqprobe.store.recording import Recording
+from iqprobe.store.runs import RunStore
 from tests.support.bodies import REQUEST, encode
 
 

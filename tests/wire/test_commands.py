@@ -7,8 +7,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from iqprobe.record.failures import load_failure
 from iqprobe.serve.mock import Mock
+from iqprobe.store.failures import load_failure
 from iqprobe.wire.protocols import PROTOCOLS
 from tests.wire.replies import CALLS, MODES, NAMES, reply
 

@@ -9,7 +9,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.differ.changes import Change
 from iqprobe.probes.bulk.entries import finished_entries
 from iqprobe.probes.bulk.stats import Pair, Rate, chance_of_gaps, chance_of_shift, holm
-from iqprobe.probes.bulk.stored import StoredRun
+from iqprobe.probes.bulk.stored import BulkRun
 from iqprobe.probes.bulk.tally import Tally
 
 SIGNIFICANCE = 0.05
@@ -42,7 +42,7 @@ class Shift(NamedTuple):
 
 @dataclass(slots=True)
 class Side:
-    run: StoredRun
+    run: BulkRun
     tally: Tally
     requests: dict[str, Counter[str]]  # for each request, how many of its tries showed each thing
 
@@ -91,7 +91,7 @@ class Comparison:
         }
 
 
-def compare_runs(first: StoredRun, second: StoredRun) -> Comparison:
+def compare_runs(first: BulkRun, second: BulkRun) -> Comparison:
     a, b = _read_side(first), _read_side(second)
     shared = [(counts, b.requests[key]) for key, counts in a.requests.items() if key in b.requests]
     if not shared:
@@ -116,7 +116,7 @@ def compare_runs(first: StoredRun, second: StoredRun) -> Comparison:
     return comparison
 
 
-def _read_side(run: StoredRun) -> Side:
+def _read_side(run: BulkRun) -> Side:
     requests: defaultdict[str, Counter[str]] = defaultdict(Counter)
     tally = Tally(run.requests)
     for _, entry, sample in finished_entries(run.folder, run.requests):

@@ -11,7 +11,7 @@ from iqprobe.core.paths import as_count, as_text, dig
 from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
 from iqprobe.probes.bulk.plan import Try
-from iqprobe.record.journal import JOURNAL, Entry, read_journal
+from iqprobe.store.journal import JOURNAL, Entry, read_journal
 
 _INVALID_CALL = ("ARG_", "ARGS_", "BAD_ARGUMENTS", "UNKNOWN_TOOL", "CALL_NAME_MISSING")
 
@@ -74,7 +74,7 @@ def entry_of(attempt: Try, result: Result, *, sent: bool) -> Entry:
         "repeat": attempt.repeat,
         "request_id": attempt.request.key,
         "sent": sent,
-        "retries": result.extra.get("retries", 0),
+        "retries": result.retries,
         "triggered": triggered,
         "schema_valid": _calls_validate(result) if triggered else None,
         "first_token": first_token_seconds(result),

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput, CannotTest, OverLimit
 from iqprobe.core.paths import as_list, dig
-from iqprobe.probes.payload import Overrides, Payload, read_payload
+from iqprobe.inputs.lines import holds_lines, parse_line, read_lines
+from iqprobe.inputs.payload import Overrides, Payload, read_payload
 from iqprobe.probes.single import probe_payload
-from iqprobe.record.failures import checksum, is_failure
-from iqprobe.record.lines import holds_lines, parse_line, read_lines
+from iqprobe.store.failures import checksum, is_failure
 
 BUILT_IN = "built-in"
 # Two runs hold the same request even if these differ.

@@ -9,20 +9,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from iqprobe.checks.judge import judge
+from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotStore, CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
+from iqprobe.inputs.payload import Payload
 from iqprobe.probes.bulk.entries import entry_of, finished_entries
 from iqprobe.probes.bulk.plan import Plan, Try
 from iqprobe.probes.bulk.tally import Tally
-from iqprobe.probes.payload import Payload
-from iqprobe.probes.session import Session
 from iqprobe.probes.single import ask_with_room_to_think
-from iqprobe.record.failures import FailureStore, failure_document
-from iqprobe.record.files import storing, write_json
-from iqprobe.record.journal import Entry, Journal
-from iqprobe.record.recording import is_recording, load_recording
-from iqprobe.record.runs import set_aside
+from iqprobe.store.failures import FailureStore, failure_document
+from iqprobe.store.files import storing, write_json
+from iqprobe.store.journal import Entry, Journal
+from iqprobe.store.recording import is_recording, load_recording
+from iqprobe.store.runs import set_aside
 
 # These say that the settings are wrong, if nothing has got through yet.
 _HOPELESS = frozenset({"AUTH_FAILED", "WRONG_PATH", "CONNECT_FAILED", "UNKNOWN_MODEL"})

@@ -8,10 +8,10 @@ from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Expect
 from iqprobe.core.paths import as_count, as_dict, as_text, dig
+from iqprobe.inputs.payload import Overrides, load_tools
 from iqprobe.probes.bulk.entries import finished_entries
 from iqprobe.probes.bulk.tally import Gate, Tally
-from iqprobe.probes.payload import Overrides, load_tools
-from iqprobe.record.runs import RUN_FILE, is_bulk, read_about
+from iqprobe.store.runs import RUN_FILE, is_bulk, read_about
 
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("inputs", "settings", "ignore", "fail_on"), list),
@@ -66,7 +66,7 @@ class Job:
 
 
 @dataclass(slots=True)
-class StoredRun:
+class BulkRun:
     folder: Path
     about: dict[str, Any]
     job: Job
@@ -90,7 +90,7 @@ class StoredRun:
             tally.untested_codes.update({code: as_count(number) or 0 for code, number in counts.items()})
 
 
-def open_stored(folder: Path) -> StoredRun:
+def open_stored(folder: Path) -> BulkRun:
     if not is_bulk(folder):
         raise BadInput(f"{folder} is not a bulk run", "A bulk run is one made with --repeat or from a JSONL.")
     about = read_about(folder)
@@ -101,4 +101,4 @@ def open_stored(folder: Path) -> StoredRun:
             raise BadInput(f"{folder / RUN_FILE}: {name} can't be {value!r}")
     if requests is None or not 0 < requests <= limits.BULK_REQUESTS:
         raise BadInput(f"{folder / RUN_FILE} does not say how many requests the run has")
-    return StoredRun(folder, about, Job(**options), requests)
+    return BulkRun(folder, about, Job(**options), requests)

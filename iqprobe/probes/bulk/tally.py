@@ -8,7 +8,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.core.paths import as_text
 from iqprobe.probes.bulk.entries import Sample
 from iqprobe.probes.bulk.stats import Rate, Times
-from iqprobe.record.journal import Entry
+from iqprobe.store.journal import Entry
 
 _REPLIES_REMEMBERED = 4096
 

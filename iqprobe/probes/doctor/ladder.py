@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from random import Random
 from typing import NamedTuple
 
-from iqprobe.checks.advice import advise
+from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
+from iqprobe.inputs.payload import Payload
 from iqprobe.probes.doctor import abilities, basics, calling, context, history, leaks
 from iqprobe.probes.doctor.diagnosis import Check, Diagnosis
 from iqprobe.probes.doctor.exam import Exam
@@ -14,8 +15,6 @@ from iqprobe.probes.doctor.own_request import own_request
 from iqprobe.probes.doctor.sight import Sight
 from iqprobe.probes.doctor.visit import Visit
 from iqprobe.probes.doctor.window import Window
-from iqprobe.probes.payload import Payload
-from iqprobe.probes.session import Session
 from iqprobe.templates.render import Renderer
 
 # Well above what any diagnosis takes. The session enforces it, retries included.
@@ -97,9 +96,7 @@ class Doctor:
         if check is None:
             return None
         check.name, check.title = rung.name, rung.title
-        for finding in check.findings:
-            finding.level = finding.level if finding.untested else session.rules.levels.get(finding.code, finding.level)
-            advise(finding, session.server)
+        session.finish(check.findings)
         if check.lead:
             check.detail = check.lead.code
         elif check.status == "fail":

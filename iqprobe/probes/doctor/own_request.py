@@ -7,12 +7,12 @@ from typing import NamedTuple
 from iqprobe.core.finding import Finding
 from iqprobe.core.paths import as_list, dig
 from iqprobe.core.result import Result
+from iqprobe.inputs.payload import FIRST_LIMIT, Payload
 from iqprobe.probes.doctor.calling import shown_calls
 from iqprobe.probes.doctor.diagnosis import Check, failed_request
 from iqprobe.probes.doctor.exam import Exam, quoted
-from iqprobe.probes.doctor.scripts import Part, Request
 from iqprobe.probes.doctor.visit import halt_if_down
-from iqprobe.probes.payload import FIRST_LIMIT, Payload
+from iqprobe.prompts.conversations import Part, Request
 from iqprobe.schemas.convert import convert_tools
 from iqprobe.wire.chat_style import modernised
 from iqprobe.wire.protocols import CHAT, protocol_of_request

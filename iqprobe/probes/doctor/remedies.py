@@ -1,17 +1,12 @@
 """Move a finding to the layer that the evidence points at, with that layer's fix."""
 
-from iqprobe.checks.advice import advise
-from iqprobe.core.codes.experiments import template_fixes
 from iqprobe.core.finding import Finding
 
 
 def template_fault(finding: Finding, server: str | None, need: str = "") -> Finding:
     """`need` says what the right template does, in place of the code's own advice."""
     finding.layer = "template"
-    if need:
-        finding.fix = template_fixes(need).get(server or "", f"Serve a chat template that {need}.")
-    else:
-        advise(finding, server)
+    finding.template_need = need or finding.template_need
     return finding
 
 

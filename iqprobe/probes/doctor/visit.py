@@ -6,19 +6,19 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from iqprobe.client.retries import without_refused
+from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.exchange import Expect
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import as_count, dig
 from iqprobe.core.result import Result
+from iqprobe.inputs.payload import FIRST_LIMIT, Payload, built_in
 from iqprobe.probes.doctor.diagnosis import Ability, Check
-from iqprobe.probes.doctor.scripts import Past, Request
-from iqprobe.probes.payload import FIRST_LIMIT, Payload, built_in
-from iqprobe.probes.retries import without_refused
-from iqprobe.probes.session import Session
 from iqprobe.probes.single import ask_with_room_to_think
-from iqprobe.record.runs import set_aside
+from iqprobe.prompts.conversations import Past, Request
+from iqprobe.store.runs import set_aside
 
 # Enough for a call, and soon over when a broken template makes the model ramble.
 SHORT_LIMIT = 96

@@ -1,0 +1,1 @@
+"""Endpoint settings, the recorder, the session and retries."""

@@ -1,0 +1,140 @@
+"""What to send: a built-in request, a file, or a stored one, with the user's overrides."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from iqprobe.core.errors import BadInput
+from iqprobe.core.exchange import Exchange, Expect
+from iqprobe.core.jsontext import parse_json
+from iqprobe.core.paths import as_text, dig
+from iqprobe.store.failures import is_failure, read_failure
+from iqprobe.store.files import read_json
+from iqprobe.store.recording import load_recording
+from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of_request
+
+# Room for a short thought before the answer. A model that needs more is asked again with the larger limit.
+FIRST_LIMIT = 1024
+THINKING_LIMIT = 8192
+
+# A built-in request does without these if the server refuses them.
+OPTIONAL_FIELDS = ("temperature", "stream_options", "max_tokens")
+
+_STEP = re.compile(r'\[(-?\d+)\]|\.?"([^"]*)"|\.?([^.\[\]"]+)')
+
+
+@dataclass(slots=True)
+class Payload:
+    request: dict[str, Any]
+    protocol: str | None = None  # set if the request is in that protocol's own form; else it is chat-style
+    model: str | None = None  # used if none is configured
+    model_is_fixed: bool = False  # used even if one is configured
+    stream: bool = False  # for a protocol that does not say so in the body
+    expect: Expect | None = None
+    expect_text: str | None = None
+    built_in: bool = False  # iqprobe wrote it, and may drop options that the server refuses
+
+    def set_stream(self, stream: bool) -> None:
+        self.stream = stream
+        if self.protocol is None or PROTOCOLS[self.protocol].stream_in_body:
+            self.request["stream"] = stream
+        if not stream:
+            self.request.pop("stream_options", None)  # refused without a stream
+
+
+class Overrides(NamedTuple):
+    """What the user's options change in a payload."""
+
+    settings: tuple[str, ...] = ()
+    tools: Any = None
+    expect: Expect | None = None
+    stream: bool | None = None
+
+    def apply(self, written: Payload) -> Payload:
+        payload = replace(written, request=dict(written.request), expect=self.expect or written.expect)
+        if self.tools is not None:
+            payload.request["tools"] = self.tools
+        if self.stream is not None:
+            payload.set_stream(self.stream)
+        for setting in self.settings:
+            apply_setting(payload, setting)
+        return payload
+
+
+def built_in(prompt: str, *, stream: bool = False, **fields: Any) -> Payload:
+    request = {"messages": [{"role": "user", "content": prompt}], "max_tokens": FIRST_LIMIT, **fields, "stream": stream}
+    if stream:
+        request["stream_options"] = {"include_usage": True}
+    return Payload(request, built_in=True)
+
+
+def stored_payload(exchange: Exchange, source: object) -> Payload:
+    protocol = PROTOCOLS.get(exchange.protocol or "", CHAT)
+    if not isinstance(exchange.request, dict) or exchange.request.get(protocol.prompt_key) is None:
+        raise BadInput(f"{source} holds no prompt, so there is no request to send")
+    native = None if protocol is CHAT else protocol.name
+    payload = Payload(exchange.request, native, exchange.model, stream=bool(exchange.stream))
+    payload.expect, payload.expect_text = exchange.expect, exchange.expect_text
+    return payload
+
+
+def load_payload(path: Path) -> Payload:
+    """A request, a failure file, or a run."""
+    if path.is_dir():
+        return stored_payload(load_recording(path), path)
+    return read_payload(read_json(path), path)
+
+
+def read_payload(value: Any, path: Path) -> Payload:
+    if is_failure(value):
+        return stored_payload(read_failure(value, path).exchange, path)
+    if not isinstance(value, dict) or not any(protocol.prompt_key in value for protocol in PROTOCOLS.values()):
+        raise BadInput(f"{path} is not a request: it has no messages", "A payload is a chat request's JSON body.")
+    native = None if "messages" in value else protocol_of_request(value).name
+    return Payload(value, native, as_text(value.get("model")) or None)
+
+
+def load_tools(path: Path) -> Any:
+    """A tool list as written, from a file of its own or from inside a request or a failure."""
+    value = read_json(path)
+    for inner in (("tools",), ("tool_schema",), ("result", "tools"), ("functions",)):
+        if (tools := dig(value, *inner)) is not None:
+            return tools
+    if isinstance(value, dict) and value.keys() & {"name", "function", "functionDeclarations", "function_declarations"}:
+        return [value]
+    if not isinstance(value, list):
+        raise BadInput(f"{path} holds no tools", "Give a list of tools, or a request that has one.")
+    return value
+
+
+def apply_setting(payload: Payload, setting: str) -> None:
+    """Apply one PATH=VALUE. The value is JSON if it parses, else a string."""
+    path, equals, text = setting.partition("=")
+    steps = list(_STEP.finditer(path))
+    if not equals or not steps or "".join(step[0] for step in steps) != path:
+        raise BadInput(f"--set {setting!r} is not PATH=VALUE", "Write it like --set 'messages[0].content=Hello'.")
+    try:
+        value = parse_json(text)
+    except ValueError:
+        value = text
+    payload.built_in = payload.built_in and path not in OPTIONAL_FIELDS  # the user's own choice is not dropped
+    if path == "model":
+        payload.model, payload.model_is_fixed = as_text(value) or text, True
+    keys = [int(step[1]) if step[1] else step[2] or step[3] or "" for step in steps]
+    payload.request = _with_value(payload.request, keys, value, setting)
+
+
+def _with_value(parent: Any, keys: list[str | int], value: Any, setting: str) -> Any:
+    if not keys:
+        return value
+    key, *rest = keys
+    if parent is None:
+        parent = [] if isinstance(key, int) else {}
+    if isinstance(parent, dict) and isinstance(key, str):
+        return {**parent, key: _with_value(parent.get(key), rest, value, setting)}
+    if isinstance(parent, list) and re.fullmatch(r"-?\d+", str(key)) and -len(parent) <= int(key) <= len(parent):
+        items = [*parent, None] if int(key) == len(parent) else list(parent)
+        items[int(key)] = _with_value(items[int(key)], rest, value, setting)
+        return items
+    raise BadInput(f"--set {setting!r}: the payload has no place {key!r} there")

@@ -1,0 +1,1 @@
+"""Run an agent's loop with made-up results."""

@@ -1,0 +1,1 @@
+"""Find the smallest request that still shows a fault."""

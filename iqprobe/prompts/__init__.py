@@ -1,0 +1,1 @@
+"""Test conversations, and the detectors that read a rendered prompt."""

@@ -1,1 +1,0 @@
-"""Endpoint settings, the recorder, the stores and masking."""

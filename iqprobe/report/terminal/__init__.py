@@ -1,0 +1,1 @@
+"""The terminal reporter, and one view for each kind of outcome."""

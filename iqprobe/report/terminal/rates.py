@@ -1,0 +1,163 @@
+"""A bulk run, or the comparison of two, on the terminal."""
+
+from iqprobe.core.catalog import CATALOG
+from iqprobe.core.jsontext import clip
+from iqprobe.probes.bulk.compare import FAILURE_RATE, SCHEMA_ACCURACY, TRIGGER_RATE, Comparison, Shift, Side
+from iqprobe.probes.bulk.stats import Rate, Times
+from iqprobe.probes.bulk.tally import Example, Tally
+from iqprobe.report.terminal.results import BADGES
+from iqprobe.report.terminal.screen import Screen, count
+
+MEASURES = {FAILURE_RATE: "Failed", TRIGGER_RATE: "Made a call", SCHEMA_ACCURACY: "Schema accuracy"}
+
+
+def percent(share: float | None) -> str:
+    """Never rounded to none or all, unless it is."""
+    if share is None:
+        return "-"
+    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def interval(rate: Rate) -> str:
+    return " to ".join(map(percent, rate.interval)) if rate.of else "-"
+
+
+def duration(seconds: float | None) -> str:
+    return (
+        "-" if seconds is None else f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{float(f'{seconds:.3g}'):g} s"
+    )
+
+
+def percentiles(times: Times) -> str:
+    return f"p50 {duration(times.percentile(50))}, p95 {duration(times.percentile(95))}"
+
+
+def tokens_used(tally: Tally) -> str:
+    partly = f", in the {tally.with_usage:,} replies that said" if tally.with_usage < tally.tested else ""
+    return (
+        f"{tally.prompt_tokens:,} in, {tally.completion_tokens:,} out{partly}" if tally.with_usage else "not reported"
+    )
+
+
+def cache_warning(tally: Tally) -> str:
+    return (
+        f"{tally.cached:,} of {tally.tested:,} replies look served from a cache (a repeated id and content, or a "
+        "cache header). Those are not new tries, so the rates are less sure than their intervals say."
+    )
+
+
+def headline(tally: Tally) -> str:
+    untested = f", {tally.untested:,} untested" if tally.untested else ""
+    return f"{count(tally.requests, 'request')}: {tally.ok:,} passed, {tally.failed:,} failed{untested}"
+
+
+def show_rates(
+    screen: Screen, tally: Tally, status: int, allowed: float, run: str | None, *, examples: bool = True
+) -> None:
+    screen.line(BADGES[status], "  ", headline(tally), f"; up to {allowed * 100:g}% may fail" if allowed else "")
+    if tally.tested:
+        screen.line()
+        _show_table(screen, tally)
+    for code, rate in tally.rates.items() if examples else ():
+        _show_example(screen, code, tally.examples[code], f"in {rate.hits:,}", code in tally.error_codes)
+    for code, number in tally.untested_codes.items() if examples else ():
+        if example := tally.examples.get(code):
+            _show_example(screen, code, example, f"left {number:,} untested", False)
+    screen.line()
+    if tally.cached:
+        screen.line(("Cache: ", "bold yellow"), cache_warning(tally))
+        screen.line()
+    if tally.unsent:
+        screen.field("Stopped", f"early: {count(tally.unsent, 'request')} not sent")
+    for label, times in (("Latency", tally.latency), ("1st token", tally.first_token)):
+        if times:
+            screen.field(label, percentiles(times))
+    if tally.tested:
+        screen.field("Tokens", tokens_used(tally))
+    if tally.retries:
+        screen.field("Retries", f"{tally.retries:,}")
+    if run:
+        screen.field("Run", run, wrap=False)
+
+
+def _show_table(screen: Screen, tally: Tally) -> None:
+    rows = [(MEASURES[FAILURE_RATE], tally.failure_rate, "bold")]
+    rows += [
+        (f"  {code}", rate, "red" if code in tally.error_codes else "yellow") for code, rate in tally.rates.items()
+    ]
+    rows += [(MEASURES[TRIGGER_RATE], tally.trigger_rate, ""), (MEASURES[SCHEMA_ACCURACY], tally.schema_accuracy, "")]
+    wide = max(len(label) for label, _, _ in rows)
+    counts = max(len(f"{rate.hits:,} of {rate.of:,}") for _, rate, _ in rows)
+    screen.line((f"{'':<{wide}}  {'rate':>6}  {'count':>{counts}}  95% interval", "dim"), wrap=False)
+    for label, rate, style in rows:
+        figures = f"  {percent(rate.value):>6}  {f'{rate.hits:,} of {rate.of:,}':>{counts}}  {interval(rate)}"
+        screen.line((f"{label:<{wide}}", style), figures, "  warning" if style == "yellow" else "", wrap=False)
+
+
+def _show_example(screen: Screen, code: str, example: Example, often: str, is_error: bool) -> None:
+    screen.line()
+    screen.line((f"{code}:", "bold red" if is_error else "bold yellow"), f" {clip(example.message, 300)}")
+    screen.line((f"{example.layer} layer, {often}; this one is {example.run or example.source}", "dim"), indent=2)
+    if example.fix != CATALOG["BAD_INPUT"].fix:
+        screen.line(("Fix: ", "bold"), example.fix, indent=2, hang=5)
+    if example.failure and is_error:
+        screen.line(("Archived: ", "bold"), example.failure, indent=2, wrap=False)
+
+
+def comparison_headline(comparison: Comparison) -> str:
+    changes = len(comparison.changes)
+    said = f"{count(changes, 'change')} beyond chance" if changes else "no change beyond chance"
+    return f"{said}, over {count(comparison.paired, 'paired request')}"
+
+
+def verdict_of(shift: Shift) -> str:
+    chance = "p < 0.001" if shift.chance < 0.001 else f"p = {shift.chance:.2g}"
+    return f"{'higher' if shift.rose else 'lower'}, {chance}" if shift.significant else "within chance"
+
+
+def f1_sentence(comparison: Comparison) -> str:
+    if comparison.f1 is None:
+        return "not defined, since neither run made a call"
+    if comparison.self_f1 is None:
+        floor = "A's own is unknown without repeats that make calls (--repeat 2)"
+    else:
+        floor = f"A against itself scores {percent(comparison.self_f1)}"
+    beyond = ". The two call on different requests, beyond chance" if comparison.triggers_differ else ""
+    return f"{percent(comparison.f1)} for B against A; {floor}{beyond}"
+
+
+def comparison_notes(comparison: Comparison) -> list[str]:
+    notes = []
+    if any(comparison.unpaired):
+        notes.append("Left out, as tested in only one run: {:,} requests of A, {:,} of B.".format(*comparison.unpaired))
+    sides = (("A", comparison.a), ("B", comparison.b))
+    return notes + [f"In {name}, {cache_warning(side.tally)}" for name, side in sides if side.tally.cached]
+
+
+def show_comparison(screen: Screen, comparison: Comparison) -> None:
+    badge = ("SAME", "bold green") if comparison.same else ("DIFFERENT", "bold red")
+    screen.line(badge, "  ", comparison_headline(comparison))
+    for name, side in (("A", comparison.a), ("B", comparison.b)):
+        screen.field(name, describe_side(side), wrap=False)
+    screen.line()
+    rows = [(MEASURES[name], shift) for name, shift in comparison.measures.items()]
+    rows[1:1] = [(f"  {code}", shift) for code, shift in comparison.codes.items()]
+    wide = max(len(label) for label, _ in rows)
+    screen.line((f"{'':<{wide}}  {'A':>6}  {'B':>6}  B is", "dim"), wrap=False)
+    for label, shift in rows:
+        figures = f"{label:<{wide}}  {percent(shift.before.value):>6}  {percent(shift.after.value):>6}  "
+        screen.line(figures, (verdict_of(shift), "bold" if shift.significant else "dim"), wrap=False)
+    screen.line()
+    screen.line(("Trigger F1: ", "bold"), f1_sentence(comparison) + ".")
+    a, b = comparison.a.tally, comparison.b.tally
+    for label, before, after in (("Latency", a.latency, b.latency), ("1st token", a.first_token, b.first_token)):
+        if before and after:
+            screen.field(label, f"A {percentiles(before)}; B {percentiles(after)}")
+    for note in comparison_notes(comparison):
+        screen.line(note)
+
+
+def describe_side(side: Side) -> str:
+    untested = f", {side.tally.untested:,} untested" if side.tally.untested else ""
+    model = f"{side.run.model}, " if side.run.model else ""
+    return f"{side.run.folder.as_posix()} ({model}{side.tally.tested:,} tested{untested})"

@@ -1,0 +1,132 @@
+"""A result on the terminal: the verdict, then the evidence, then the next step."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from iqprobe.core.catalog import CATALOG
+from iqprobe.core.finding import Finding, problems
+from iqprobe.core.jsontext import clip, dump_json
+from iqprobe.core.result import Result
+from iqprobe.report.excerpt import excerpt
+from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.servers.known import SERVERS
+
+BADGES = {0: ("PASS", "bold green"), 1: ("FAIL", "bold red"), 2: ("UNTESTED", "bold yellow")}
+_RERUN_VERDICTS = {
+    "fixed": "all {tries} passed",
+    "reproduced": "{failed} of {tries} failed",
+    "flaky": "{failed} of {tries} failed",
+    "changed": "it was {was}, and now fails in another way",
+    "untested": "nothing can be said of it",
+}
+
+
+def show_result(screen: Screen, result: Result, *, named: bool = False) -> None:
+    """`named` puts the source in the first line, for commands that take several inputs."""
+    badge, headline = BADGES[result.exit_status], _headline(result)
+    if verdict := result.extra.get("verdict"):
+        badge, headline = (verdict.upper(), badge[1]), _rerun_headline(result)
+    screen.line(badge, "  ", *([(f"{result.source}: ", "bold")] if named and result.source else []), headline)
+    if result.extra.get("edited"):
+        screen.line("The request in this file was edited after it was stored.")
+    show_findings(screen, result.findings, result.exchange.body if result.exchange else b"")
+    if result.exchange or result.run:
+        screen.line()
+    _show_content(screen, result)
+    _show_facts(screen, result)
+
+
+def show_findings(screen: Screen, findings: Iterable[Finding], body: bytes = b"", *, spaced: bool = True) -> None:
+    for problem in problems(findings):
+        if spaced:
+            screen.line()
+        for finding in problem:
+            screen.line((f"{finding.code}:", "bold red" if finding.is_error else "bold yellow"), f" {finding.message}")
+        cause = problem[0]
+        if not cause.untested:
+            screen.line((_place(problem), "dim"), indent=2)
+        placed = next((finding for finding in problem if finding.span), cause)
+        if not cause.untested and (shown := excerpt(body, placed, screen.width - 5)):
+            screen.line(("| ", "dim"), shown.before, (shown.marked, "red"), shown.after, indent=2, wrap=False)
+            screen.line(("| ", "dim"), (shown.underline, "red"), indent=2, wrap=False)
+        if cause.fix != CATALOG["BAD_INPUT"].fix:
+            screen.line(("Fix: ", "bold"), cause.fix, indent=2, hang=5)
+
+
+def show_tally(screen: Screen, statuses: list[int]) -> None:
+    tally = Counter(statuses)
+    screen.line(f"{count(len(statuses), 'input')}: {tally[0]} passed, {tally[1]} failed, {tally[2]} untested")
+
+
+def _place(problem: list[Finding]) -> str:
+    cause = problem[0]
+    level = "error" if any(finding.is_error for finding in problem) else "warning"
+    places = [f"at {cause.path}" if cause.at else "", f"request's {cause.request_path}" if cause.request_at else ""]
+    return ", ".join(filter(None, [f"{cause.layer} {level}", *places]))
+
+
+def _headline(result: Result) -> str:
+    if not result.tested:
+        return "could not test"
+    if lead := result.lead:
+        return f"the fault is in the {lead.layer} layer"
+    came = count(len(result.calls), "tool call") if result.calls else "text" if result.kind == "text" else "a reply"
+    warnings = f", with {count(len(result.findings), 'warning')}" if result.findings else ""
+    return f"{came} came back{warnings}"
+
+
+def _rerun_headline(result: Result) -> str:
+    tries = result.extra.get("tries", [])
+    failed = sum(attempt["tested"] and not attempt["ok"] for attempt in tries)
+    total = "1 try" if len(tries) == 1 else f"{len(tries)} tries"
+    return _RERUN_VERDICTS[result.extra["verdict"]].format(
+        tries=total, failed=failed, was=result.extra.get("was") or "one fault"
+    )
+
+
+def _show_content(screen: Screen, result: Result) -> None:
+    if result.reasoning:
+        screen.field("Reasoning", (clip(result.reasoning.strip(), 140), "dim"))
+    if result.text and result.text.strip():
+        screen.field("Prose" if result.kind == "tool_calls" else "Text", clip(result.text.strip(), 400))
+    for call in result.calls[:20]:
+        notes = [f"found in text as {call.dialect}"] if call.dialect else []
+        notes += [f"repaired: {', '.join(call.repairs)}"] if call.repairs else []
+        screen.field("Call", (call.name, "bold"), f" {clip(dump_json(call.args), 400)}")
+        if notes:
+            screen.field("", ("; ".join(notes), "yellow"))
+    if len(result.calls) > 20:
+        screen.field("", f"and {len(result.calls) - 20} more calls")
+    rows = result.extra.get("landing", [])[:60]
+    widest = max((len(row["path"] or "") for row in rows), default=0)
+    for number, row in enumerate(rows):
+        screen.field(
+            "" if number else "Landed at", (f"{row['path']:<{widest}}", "cyan"), f"  {row['type']}", wrap=False
+        )
+    if dialect := result.dialect:
+        screen.field("Syntax", f"{dialect.name}, as written by {', '.join(dialect.families)}")
+        for server, flags in dialect.flags.items():
+            screen.field("", f"{SERVERS[server].title}: {flags}")
+
+
+def _show_facts(screen: Screen, result: Result) -> None:
+    exchange, reply = result.exchange, result.reply
+    if exchange and exchange.status:
+        tokens = (reply.prompt_tokens, reply.completion_tokens)
+        server = SERVERS.get(result.server or "")
+        facts = [
+            " on ".join(filter(None, [exchange.model, server.title if server else None])),
+            result.protocol and result.protocol + (" stream" if result.stream else ""),
+            exchange.status != 200 and f"HTTP {exchange.status}",
+            exchange.seconds is not None and f"{exchange.seconds:.2f} s",
+            None not in tokens and "{} tokens in, {} out".format(*tokens),
+        ]
+        if any(facts):
+            screen.field("Reply", ", ".join(fact for fact in facts if isinstance(fact, str) and fact))
+    if result.skipped and result.kind == "tool_calls":
+        hint = "; --request FILE supplies them" if "tools" in result.skipped else ""
+        screen.field("Skipped", f"checks of the {' and the '.join(result.skipped)}{hint}")
+    if result.run:
+        screen.field("Run", result.run, wrap=False)
+    if result.failure and result.failure != result.source:
+        screen.field("Archived", result.failure, wrap=False)

@@ -1,0 +1,1 @@
+"""One module for each server or gateway: its signs, inspection routes, parser names and fixes."""

@@ -1,0 +1,48 @@
+"""The list of servers, and how to tell which of them answered."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from iqprobe.servers import deepseek, gemini, llama_cpp, lm_studio, mlx_lm, ollama, openrouter, sglang, vllm
+from iqprobe.servers.hosting import host_of, is_provider
+from iqprobe.servers.server import Server
+
+# Hosted APIs come first, since they pass on the signs of the engines behind them.
+SERVERS: dict[str, Server] = {
+    server.name: server
+    for server in (
+        openrouter.OpenRouter(),
+        gemini.Gemini(),
+        deepseek.DeepSeek(),
+        vllm.Vllm(),
+        sglang.Sglang(),
+        llama_cpp.LlamaCpp(),
+        ollama.Ollama(),
+        mlx_lm.MlxLm(),
+        lm_studio.LmStudio(),
+    )
+}
+
+
+class _Unrecognised(Server):
+    def thinking_switch(self, on: bool) -> dict[str, Any]:
+        return {"reasoning_effort": "low" if on else "none"}
+
+
+UNRECOGNISED = _Unrecognised()
+
+
+def server_named(name: str | None) -> Server:
+    return SERVERS.get(name or "", UNRECOGNISED)
+
+
+def recognise_server(document: Any, headers: Mapping[str, str], url: str | None = None) -> str | None:
+    """The server behind a reply or a model list, if it shows and the user could act on it."""
+    if url:
+        host = "." + host_of(url)
+        for server in SERVERS.values():
+            if server.signs.host and host.endswith("." + server.signs.host):
+                return server.name
+        if is_provider(url):
+            return None
+    return next((server.name for server in SERVERS.values() if server.signs.show_in(document, headers)), None)

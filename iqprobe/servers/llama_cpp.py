@@ -1,0 +1,66 @@
+"""llama.cpp's llama-server."""
+
+from types import MappingProxyType
+from typing import Any
+
+from iqprobe.core.paths import as_count, as_list, as_text, dig
+from iqprobe.servers.server import Request, Routes, Server, Signs
+
+_FIXES = {
+    "WRONG_PATH": "If the server was started with --api-prefix, put that prefix before /v1.",
+    "TOOLS_NOT_ENABLED": "Restart llama-server with --jinja, and without --no-jinja.",
+    "SCHEMA_REJECTED": "Rewrite what the message names. Anchor each pattern with ^ and $, and write [0-9] for \\d.",
+    "CONTEXT_TOO_SMALL": "Restart llama-server with a larger --ctx-size.",
+    "NULL_CONTENT_REJECTED": 'Send "content": "" beside tool calls, or upgrade llama.cpp.',
+    "TEMPLATE_ERROR": "If the request is sound, restart with --chat-template-file FILE and a corrected template.",
+    "CALL_IN_CONTENT": "Restart llama-server with --jinja and without --skip-chat-parsing. If it already runs so, the "
+    "template is at fault: pass the model's own with --chat-template-file.",
+    "CALL_IN_REASONING": "Upgrade llama.cpp, or restart it with --reasoning off.",
+    "THINK_IN_CONTENT": "Restart llama-server with --reasoning-format deepseek.",
+    "SPECIAL_TOKEN_LEAK": "Restart llama-server without --special, and check that the template is the model's own.",
+    "ARGS_NOT_STRING": "Upgrade llama.cpp, or accept both forms in the client.",
+    "TOOL_CHOICE_IGNORED": 'llama.cpp ignores a named tool_choice: offer only that tool, with "required". To forbid '
+    "calls, leave tools out.",
+    "PROMPT_TRUNCATED": "Restart llama-server with a larger --ctx-size.",
+    "OUTPUT_CAPPED": "Restart llama-server without --n-predict, or with a larger --ctx-size.",
+    "OUTPUT_NEVER_ENDS": "Restart llama-server without --ignore-eos. If it has none, check the GGUF's end token.",
+}
+
+
+class LlamaCpp(Server):
+    name = "llama.cpp"
+    title = "llama.cpp"
+    signs = Signs(
+        fingerprint=r"b\d+-[0-9a-f]+$",
+        keys=(("timings", "predicted_n"), ("error", "n_ctx")),
+        owner="llamacpp",
+        header="llama.cpp",
+        error=r"--jinja|JSON schema conversion failed|generate parser for this template",
+    )
+    fixes = _FIXES
+    template_fix = "Restart llama-server with --chat-template-file FILE, using a template that {need}."
+    proven_fixes = MappingProxyType(
+        {
+            "CALL_IN_CONTENT": "Restart llama-server with --jinja and without --skip-chat-parsing.",
+            "PROMPT_IGNORED": "Restart llama-server without --chat-template, which takes a name or a path that it "
+            "doesn't know as the template's own text. To use a file, pass --chat-template-file FILE.",
+        }
+    )
+    is_found_by_route = True
+    default_limit_fields = MappingProxyType({"n_predict": -1})
+
+    async def context_length(self, routes: Routes) -> int | None:
+        return as_count(dig(await routes.fetch("/props"), "default_generation_settings", "n_ctx"))
+
+    async def render_prompt(self, routes: Routes, request: Request) -> str | None:
+        return as_text(dig(await routes.fetch("/apply-template", request), "prompt")) or None
+
+    async def unknown_tokens(self, routes: Routes, markers: list[str]) -> list[str]:
+        body = {"model": routes.model, "content": "\n".join(markers), "with_pieces": True}
+        pieces = [dig(token, "piece") for token in as_list(dig(await routes.fetch("/tokenize", body), "tokens"))]
+        return [marker for marker in markers if marker not in pieces] if any(pieces) else []
+
+    def exact_prompt_tokens(self, document: Any) -> int | None:
+        """The timings survive many gateways that rewrite the usage."""
+        fresh, cached = (as_count(dig(document, "timings", key)) for key in ("prompt_n", "cache_n"))
+        return None if fresh is None or cached is None else fresh + cached

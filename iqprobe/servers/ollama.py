@@ -1,0 +1,49 @@
+"""Ollama."""
+
+from iqprobe.core.paths import as_count, as_list, as_text, dig
+from iqprobe.servers.server import Request, Routes, Server, Signs
+from iqprobe.wire.protocols import PROTOCOLS
+
+_FIXES = {
+    "UNKNOWN_MODEL": "Pass --model with a name from `ollama list`, or `ollama pull` the model.",
+    "DELTA_INDEX_MISSING": "Upgrade Ollama to 0.4.7 or later.",
+    "DELTA_INDEX_REUSED": "Upgrade Ollama. Meanwhile, start a new call whenever the id changes, or turn streaming off.",
+    "TOOLS_NOT_ENABLED": "Use a model for which `ollama show` lists tools, or give its Modelfile a TEMPLATE with "
+    ".Tools.",
+    "CONTEXT_TOO_SMALL": "Start `ollama serve` with a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx in the Modelfile.",
+    "TEMPLATE_ERROR": "If the request is sound, create the model again from a Modelfile with a corrected TEMPLATE.",
+    "TOOL_CHOICE_IGNORED": "Ollama has no tool_choice. Ask for the call in the prompt, or leave tools out to forbid "
+    "one.",
+    "PROMPT_TRUNCATED": "Start `ollama serve` with OLLAMA_CONTEXT_LENGTH=64000, or set num_ctx in the Modelfile.",
+}
+
+
+class Ollama(Server):
+    name = "ollama"
+    title = "Ollama"
+    signs = Signs(
+        fingerprint=r"fp_ollama",
+        keys=(("done_reason",),),
+        owner="library",
+        error=r"registry\.ollama\.ai|try pulling it",
+    )
+    fixes = _FIXES
+    template_fix = "Create the model again from a Modelfile whose TEMPLATE {need}."
+
+    async def context_length(self, routes: Routes) -> int | None:
+        loaded = as_list(dig(await routes.fetch("/api/ps"), "models"))
+        names = (routes.model, f"{routes.model}:latest")
+        entry = next((entry for entry in loaded if dig(entry, "name") in names), None)
+        return as_count(dig(entry, "context_length"))
+
+    async def render_prompt(self, routes: Routes, request: Request) -> str | None:
+        body = PROTOCOLS["ollama"].build(request | {"max_tokens": 1}) | {"_debug_render_only": True}
+        return as_text(dig(await routes.fetch("/api/chat", body), "_debug_info", "rendered_template")) or None
+
+    async def complete(self, routes: Routes, prompt: str, limit: int) -> str | None:
+        options = {"num_predict": limit, "temperature": 0}
+        body = {"model": routes.model, "prompt": prompt, "stream": False, "raw": True, "options": options}
+        return as_text(dig(await routes.fetch("/api/generate", body), "response")) or None
+
+    def thinking_switch(self, on: bool) -> Request:
+        return {"reasoning_effort": "low" if on else "none"}

@@ -1,0 +1,90 @@
+"""What iqprobe can know about a server or a gateway. Each module in this folder fills it in for one of them."""
+
+import re
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
+
+from iqprobe.core.paths import FieldPath, as_dict, as_text, dig
+
+Request = dict[str, Any]
+
+
+class Signs(NamedTuple):
+    """How a server can be recognised from a reply or a model list. One sign is enough."""
+
+    fingerprint: str = ""  # a pattern for `system_fingerprint`
+    keys: tuple[FieldPath, ...] = ()  # fields that only this server sends
+    owner: str = ""  # `owned_by` in its model list
+    header: str = ""  # its `Server` header
+    error: str = ""  # a pattern for errors that only this server gives
+    host: str = ""  # the domain of a hosted API
+
+    def show_in(self, document: Any, headers: Mapping[str, str]) -> bool:
+        if self.fingerprint and re.match(self.fingerprint, as_text(dig(document, "system_fingerprint"))):
+            return True
+        if any(key[-1] in as_dict(dig(document, *key[:-1])) for key in self.keys):
+            return True
+        if self.owner and dig(document, "data", 0, "owned_by") == self.owner:
+            return True
+        if self.header and headers.get("server") == self.header:
+            return True
+        error = as_text(dig(document, "error", "message") or dig(document, "error") or dig(document, "message"))
+        return bool(self.error and error and re.search(self.error, error))
+
+
+class Routes(Protocol):
+    """The server's own routes, on the endpoint's origin. Every request to them is recorded and counted."""
+
+    @property
+    def model(self) -> str | None: ...
+
+    async def fetch(self, route: str, body: Request | None = None) -> Any:
+        """GET the route, or POST the body to it. Gives the JSON reply, or None if the route is missing or refuses."""
+
+
+class Server:
+    """The defaults describe a server that shows nothing but its chat route."""
+
+    name = ""
+    title = ""
+    signs = Signs()
+    # By code. `{tool_parser}` and `{reasoning_parser}` stand for this server's names for the model's syntax.
+    fixes: Mapping[str, str] = MappingProxyType({})
+    # How to serve another chat template. `{need}` stands for what that template must do.
+    template_fix = ""
+    # Fixes for when doctor has ruled out the other causes of a code.
+    proven_fixes: Mapping[str, str] = MappingProxyType({})
+    # The user picks the tool parser by name. Other servers derive it from the template, so a bad template breaks it.
+    has_named_parsers = False
+    # Many providers run it, and their replies look like those of the user's own.
+    is_often_hosted = False
+    # A gateway can hide its signs, so `context_length` is also tried on a server that is not recognised.
+    is_found_by_route = False
+    # Request fields that leave the output limit to the server, whose own cap applies only then.
+    default_limit_fields: Mapping[str, Any] = MappingProxyType({})
+
+    async def context_length(self, routes: Routes) -> int | None:
+        return None
+
+    async def render_prompt(self, routes: Routes, request: Request) -> str | None:
+        """The prompt that the server makes of a chat request."""
+        return None
+
+    async def complete(self, routes: Routes, prompt: str, limit: int) -> str | None:
+        """What the model writes after a prompt, before any parser sees it."""
+        body = {"model": routes.model, "prompt": prompt, "stream": False, "max_tokens": limit, "temperature": 0}
+        reply = await routes.fetch("/v1/completions", body | {"skip_special_tokens": False})
+        return as_text(dig(reply, "choices", 0, "text")) or None
+
+    async def unknown_tokens(self, routes: Routes, markers: list[str]) -> list[str]:
+        """Those of the markers that the model's vocabulary splits into pieces."""
+        return []
+
+    def exact_prompt_tokens(self, document: Any) -> int | None:
+        """The prompt's length, from a field of the reply that no gateway would make up."""
+        return None
+
+    def thinking_switch(self, on: bool) -> Request:
+        """The request fields that turn thinking on or off. A server that runs a template passes it the switch."""
+        return {"chat_template_kwargs": {"enable_thinking": on, "thinking": on}}

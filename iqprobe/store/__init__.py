@@ -1,0 +1,1 @@
+"""Runs, failures, the journal, and masking."""

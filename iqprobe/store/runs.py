@@ -1,0 +1,157 @@
+"""The `runs/` store."""
+
+import os
+import re
+import time
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.core.paths import as_text
+from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_json
+from iqprobe.store.recording import FILES, is_recording, timestamp
+
+RUN_FILE = "run.json"
+LAST = "last"
+_SIDE = "side"
+# What Windows forbids in a file's name, so that a store can be copied there.
+_ILLEGAL_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[.-]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
+
+
+def time_prefix() -> str:
+    return time.strftime("%Y%m%d-%H%M%S")
+
+
+class Run:
+    """A folder that holds one exchange, or several in numbered subfolders."""
+
+    def __init__(self, folder: Path, about: dict[str, Any]) -> None:
+        self.folder, self.about = folder, about
+        self._numbers = count(1)
+
+    def __str__(self) -> str:
+        return self.folder.as_posix()
+
+    def next_folder(self) -> Path:
+        return self.numbered(next(self._numbers))
+
+    def numbered(self, number: int) -> Path:
+        return self.folder / f"{number:03}"
+
+    def note(self, **facts: Any) -> None:
+        self.about |= facts
+        write_json(self.folder / RUN_FILE, self.about)
+
+    def finish(self, outcome: str, **facts: Any) -> None:
+        self.note(finished=True, outcome=outcome, **facts)
+
+
+class RunStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def create(self, command: str, name: str | None = None, **facts: Any) -> Run:
+        if name is not None and (not name or name == LAST or _ILLEGAL_NAME.search(name)):
+            raise BadInput(f"{name!r} can't name a run", "Use letters, digits, '-' and '_'.")
+        with storing(self.folder):
+            if not self.folder.is_dir() or self.folder.name == "runs":
+                self.folder.mkdir(parents=True, exist_ok=True)
+                if not (ignore := self.folder / ".gitignore").exists():
+                    ignore.write_text("# Recordings hold private prompts.\n*\n")
+            folder = self._claim(name or f"{time_prefix()}-{command}", exact=name is not None)
+        run = Run(folder, {"format": FORMAT, "command": command, "time": timestamp()})
+        run.note(finished=False, **facts)
+        return run
+
+    def _claim(self, name: str, exact: bool) -> Path:
+        """Making the folder is the lock: of several processes, one succeeds."""
+        attempt, folder = 1, self.folder / name
+        while True:
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                if exact:
+                    raise BadInput(f"the run {folder} exists already", "Choose another --name.") from None
+                attempt += 1
+                folder = self.folder / f"{name}-{attempt}"
+            else:
+                return folder
+
+    def newest_first(self) -> list[str]:
+        if not self.folder.is_dir():
+            return []
+        with os.scandir(self.folder) as entries:
+            dated = [(entry.stat().st_mtime_ns, entry.name) for entry in entries if entry.is_dir()]
+        return [name for _, name in sorted(dated, reverse=True)]
+
+    def summary(self, name: str) -> dict[str, Any]:
+        folder = self.folder / name
+        try:
+            about = read_about(folder)
+        except CannotTest:
+            about = {"outcome": "unreadable"}
+        outcome = "unfinished" if about.get("finished") is False else about.get("outcome")
+        facts = {key: as_text(about.get(key)) or None for key in ("command", "time")}
+        return {"name": name, "run": folder.as_posix(), **facts, "outcome": outcome}
+
+    def resolve(self, name: str) -> Path:
+        """A path as it is, else a run's name, else `last`."""
+        path = Path(name)
+        if name == "-" or (name and os.path.exists(path)):
+            return path
+        if name and os.path.exists(self.folder / name):
+            return self.folder / name
+        if name != LAST:
+            raise BadInput(f"{name}: no such file, folder or run", "`iqprobe show` lists the runs.")
+        if not (names := self.newest_first()):
+            raise BadInput(f"there are no runs in {self.folder} yet")
+        return self.folder / names[0]
+
+
+def read_about(folder: Path) -> dict[str, Any]:
+    return check_format(read_json(folder / RUN_FILE), folder / RUN_FILE) if (folder / RUN_FILE).exists() else {}
+
+
+def is_bulk(path: Path, command: str | None = None) -> bool:
+    about = read_about(path) if path.is_dir() else {}
+    return "bulk" in about and command in (None, about.get("command"))
+
+
+def exchange_folders(run: Path) -> list[Path]:
+    if is_recording(run):
+        return [run]
+    return sorted((entry for entry in run.iterdir() if entry.name.isdecimal()), key=lambda entry: int(entry.name))
+
+
+def side_folder(folder: Path) -> Path:
+    """A new folder for a request made on the way to the one in `folder`: a model list, or a try that was repeated."""
+    with storing(folder):
+        (folder / _SIDE).mkdir(parents=True, exist_ok=True)
+        side = folder / _SIDE / f"{len(os.listdir(folder / _SIDE)) + 1:03}"
+        side.mkdir()
+    return side
+
+
+def set_aside(folder: Path) -> None:
+    _move_recording(folder, side_folder(folder))
+
+
+def promote(side: Path) -> None:
+    """Make a side request the one that its folder stands for."""
+    folder = side.parent.parent
+    spare = side_folder(folder)
+    _move_recording(folder, spare)
+    _move_recording(side, folder)
+    _move_recording(spare, side)
+    with storing(folder):
+        spare.rmdir()
+        if not os.listdir(side):
+            side.rmdir()
+
+
+def _move_recording(source: Path, target: Path) -> None:
+    with storing(target):
+        for name in FILES:
+            if (source / name).exists():
+                (source / name).rename(target / name)

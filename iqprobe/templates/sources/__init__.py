@@ -1,0 +1,1 @@
+"""Load a chat template from a file, a folder, a server or the Hub."""
