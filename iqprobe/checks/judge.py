@@ -9,7 +9,6 @@ from iqprobe.checks.advice import FixContext, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
 from iqprobe.checks.finish import finish
 from iqprobe.core import limits
-from iqprobe.core.collector import without_collecting
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.finding import Finding
@@ -38,7 +37,6 @@ WHOLE_REPLY_CHECKS: tuple[Check, ...] = (
 DEFAULT_RULES = Rules()
 
 
-@without_collecting
 def judge(exchange: Exchange, rules: Rules = DEFAULT_RULES) -> Result:
     result = Result(exchange=exchange, server=exchange.server)
     result.reply.protocol = exchange.protocol
