@@ -183,6 +183,6 @@ def _failed(renderer: Renderer, error: RenderError, as_json: bool, **keys: Any) 
 
 
 def _note_unknown_tokens(renderer: Renderer, request: dict[str, Any], variables: dict[str, Any]) -> None:
-    for name in renderer.unknown_tokens(request.get("tools") is not None):
+    for name in renderer.missing_tokens(request.get("tools") is not None):
         if name not in variables:
             Screen(stderr=True).line(f"The source gives no {name}, so it is left empty; --var {name}=TEXT sets it.")

@@ -14,7 +14,8 @@ from iqprobe.core.paths import FieldPath, as_dict, as_list, dig, format_path, le
 from iqprobe.schemas.tools import read_tools
 from iqprobe.schemas.walk import schema_path, subschemas
 from iqprobe.templates.behaviour import Behaviour
-from iqprobe.templates.render import REASONING_KEYS, Renderer, RenderError, chat_messages, with_parsed_arguments
+from iqprobe.templates.messages import REASONING_KEYS, with_parsed_arguments
+from iqprobe.templates.render import Renderer, RenderError, chat_messages
 
 _MARK = re.compile(r"Zqmark(\d+)q")
 _SHOWN_PATHS = 2

@@ -14,7 +14,8 @@ from iqprobe.dialects.scan import read_text
 from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, is_closing
 from iqprobe.schemas.tools import Tool, read_tools
 from iqprobe.templates.declarations import declaration_form
-from iqprobe.templates.render import REASONING_KEYS, chat_messages
+from iqprobe.templates.messages import REASONING_KEYS
+from iqprobe.templates.render import chat_messages
 
 # Tokens that part turns, unlike the tags inside a tools section.
 _TURN_MARKER = re.compile(

@@ -1,21 +1,30 @@
-"""Render a request as transformers does, after parsing its string arguments as a server does."""
+"""Render a chat request with a template that runs in the sandbox."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput, OverLimit
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import clip, parse_json
-from iqprobe.core.paths import as_dict, as_list, dig
+from iqprobe.core.jsontext import clip
+from iqprobe.core.paths import as_dict
+from iqprobe.prompts.renderer import Prompt
+from iqprobe.templates.input_forms import InputForms
+from iqprobe.templates.messages import (
+    Message,
+    as_transformers_passes,
+    has_text_parts,
+    with_content_as_parts,
+    with_joined_parts,
+    with_parsed_arguments,
+    without_null_content,
+)
 from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.source import ChatTemplate
 
-Message = dict[str, Any]
 EDGE_TOKENS = ("bos_token", "eos_token")
-REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _OVER_LIMIT_FIX = "Look in the template for an endless loop, runaway recursion or a huge value."
 
 
@@ -50,6 +59,7 @@ class Renderer:
     def __init__(self, template: ChatTemplate, sandbox: Sandbox, tokens: Mapping[str, str] | None = None) -> None:
         self.template, self._sandbox = template, sandbox
         self.tokens = {**dict.fromkeys(EDGE_TOKENS, ""), **(tokens or {}), **template.tokens}
+        self.forms = InputForms(self._render_or_empty)
         self._compiled: dict[str, dict[str, Any]] = {}
         sandbox.seconds_left = limits.TEMPLATE_SECONDS
 
@@ -72,25 +82,46 @@ class Renderer:
         return str(self._checked(self._ask({"name": name, "variables": given, "room": room}), name)["prompt"])
 
     def render_request(self, request: Mapping[str, Any], variables: Mapping[str, Any] | None = None) -> str:
-        """A chat request's prompt. `variables` override its `chat_template_kwargs`."""
-        messages = [_as_transformers_passes(message) for message in chat_messages(request)]
-        given = {key: request[key] for key in ("documents", "add_generation_prompt") if key in request}
-        given |= as_dict(request.get("chat_template_kwargs")) | dict(variables or {})
+        """A chat request's prompt, as transformers gives it. `variables` override its `chat_template_kwargs`.
+
+        As on a server, string arguments are parsed first, and text parts are joined if the template takes strings.
+        """
+        messages, tools = self._messages_of(request), request.get("tools")
+        given = _variables_of(request) | dict(variables or {})
         parsed = [with_parsed_arguments(message) for message in messages]
         try:
-            return self.render(parsed, request.get("tools"), given)
-        except RenderError as error:
-            try:  # a few templates take only strings
-                if parsed != messages:
-                    return self.render(messages, request.get("tools"), given)
-            except RenderError:
-                pass
-            raise error
+            return self.render(parsed, tools, given)
+        except RenderError:
+            if parsed != messages:  # a few templates take only string arguments
+                with suppress(RenderError):
+                    return self.render(messages, tools, given)
+            raise
 
-    def unknown_tokens(self, has_tools: bool) -> list[str]:
+    def render_as_server(self, request: Mapping[str, Any]) -> str:
+        """A server also replaces null content, and converts each message to the form that the template needs."""
+        messages = [without_null_content(message) for message in self._messages_of(request)]
+        if self.forms.needs_parts:
+            messages = [with_content_as_parts(message) for message in messages]
+        if any("tool_calls" in message for message in messages) and not self.forms.needs_string_arguments:
+            messages = [with_parsed_arguments(message) for message in messages]
+        return self.render(messages, request.get("tools"), _variables_of(request))
+
+    def missing_tokens(self, has_tools: bool) -> list[str]:
         """Special tokens that the template reads and its source does not give."""
         read = self.outline(has_tools).variables
         return [name for name in EDGE_TOKENS if name in read and name not in self.template.tokens]
+
+    def _messages_of(self, request: Mapping[str, Any]) -> list[Message]:
+        messages = [as_transformers_passes(message) for message in chat_messages(request)]
+        if any(map(has_text_parts, messages)) and not self.forms.reads_parts:
+            return [with_joined_parts(message) for message in messages]
+        return messages
+
+    def _render_or_empty(self, messages: list[Message], tools: Any) -> str:
+        try:
+            return self.render(messages, tools)
+        except RenderError:
+            return ""
 
     def _ask(self, job: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -104,6 +135,31 @@ class Renderer:
         if "error" in answer:
             raise RenderError(answer["error"], answer["line"], self.template.texts[name], answer["refused"])
         return answer
+
+
+class SandboxPromptRenderer:
+    """The `PromptRenderer` of a template in the sandbox. It renders each request as a server would."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self._rendered: dict[str, Prompt | RenderError] = {}
+
+    async def render(self, requests: Sequence[dict[str, Any]]) -> list[Prompt | None]:
+        rendered = map(self.prompt_or_error, requests)
+        return [prompt if isinstance(prompt, Prompt) else None for prompt in rendered]
+
+    async def unknown_tokens(self, markers: list[str]) -> list[str]:
+        """A template comes without its model's vocabulary, so no marker is known to be missing from it."""
+        return []
+
+    def prompt_or_error(self, request: dict[str, Any]) -> Prompt | RenderError:
+        key = repr(request)
+        if key not in self._rendered:
+            try:
+                self._rendered[key] = Prompt(self._renderer.render_as_server(request))
+            except RenderError as error:
+                self._rendered[key] = error
+        return self._rendered[key]
 
 
 @contextmanager
@@ -129,23 +185,6 @@ def chat_messages(request: Mapping[str, Any]) -> list[Message]:
     return messages
 
 
-def with_parsed_arguments(message: Message) -> Message:
-    calls = as_list(message.get("tool_calls"))
-    return message | {"tool_calls": [_parsed_call(call) for call in calls]} if calls else message
-
-
-def _parsed_call(call: Any) -> Any:
-    text = dig(call, "function", "arguments")
-    if not isinstance(text, str):
-        return call
-    try:
-        return call | {"function": call["function"] | {"arguments": parse_json(text.strip() or "{}")}}
-    except ValueError:
-        return call
-
-
-def _as_transformers_passes(message: Message) -> Message:
-    """Null fields are left out, and reasoning is given under the names that templates read."""
-    message = {key: value for key, value in message.items() if value is not None}
-    reasoning = next((message[key] for key in REASONING_KEYS if key in message), None)
-    return message if reasoning is None else {"thinking": reasoning, **message, "reasoning_content": reasoning}
+def _variables_of(request: Mapping[str, Any]) -> dict[str, Any]:
+    variables = {key: request[key] for key in ("documents", "add_generation_prompt") if key in request}
+    return variables | as_dict(request.get("chat_template_kwargs"))

@@ -5,7 +5,8 @@ from typing import Any
 
 from iqprobe.core.jsontext import dump_json
 from iqprobe.prompts.markers import after, between, common_end, common_start
-from iqprobe.templates.render import EDGE_TOKENS, REASONING_KEYS, Message, Renderer, RenderError
+from iqprobe.templates.messages import REASONING_KEYS, Message
+from iqprobe.templates.render import EDGE_TOKENS, Renderer, RenderError
 
 SYSTEM, QUESTION, ANSWER, FOLLOW_UP = "Zqsystem", "Zqquestion", "Zqanswer", "Zqfollowup"
 THOUGHT, LAST_THOUGHT, ASIDE, DESCRIPTION = "Zqthought", "Zqmusing", "Zqaside", "Zqdescription"

@@ -1,0 +1,56 @@
+"""Which forms of content and of arguments a template takes. Servers find this out too, and convert requests to fit."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from iqprobe.core.jsontext import dump_json
+from iqprobe.prompts.conversations import WEATHER_TOOL
+from iqprobe.templates.messages import Message, with_content_as_parts
+
+_WORD = "Zqword"
+_QUESTION: Message = {"role": "user", "content": _WORD}
+
+
+def prints_parts_as_list(prompt: str, text: str) -> bool:
+    """Whether a text part was written out as Python or JSON, with its keys."""
+    return bool(re.search(rf"""text["']: ["']{text}""", prompt))
+
+
+class InputForms:
+    """Each answer is measured when it is first needed."""
+
+    def __init__(self, render: Callable[[list[Message], Any], str]) -> None:
+        """`render` takes messages and tools, and gives an empty prompt if the template raises an error."""
+        self._render = render
+
+    @cached_property
+    def reads_parts(self) -> bool:
+        prompt = self._prompt_of(with_content_as_parts(_QUESTION))
+        return _WORD in prompt and not prints_parts_as_list(prompt, _WORD)
+
+    @cached_property
+    def needs_parts(self) -> bool:
+        return _WORD not in self._prompt_of(_QUESTION) and self.reads_parts
+
+    @cached_property
+    def needs_string_arguments(self) -> bool:
+        arguments = {"city": _WORD}
+        return not self._writes(arguments) and self._writes(dump_json(arguments))
+
+    def _prompt_of(self, message: Message) -> str:
+        """Some templates fail without tools, and others with them."""
+        return self._render([message], None) or self._render([message], [WEATHER_TOOL])
+
+    def _writes(self, arguments: Any) -> bool:
+        name, call_id = WEATHER_TOOL["function"]["name"], "call00000"
+        call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+        messages: list[Message] = [
+            {"role": "user", "content": "What is the weather?"},
+            {"role": "assistant", "content": "", "tool_calls": [call]},
+            {"role": "tool", "content": "Rain", "name": name, "tool_call_id": call_id},
+        ]
+        if self.needs_parts:
+            messages = [with_content_as_parts(message) for message in messages]
+        return _WORD in self._render(messages, [WEATHER_TOOL])
