@@ -1,14 +1,19 @@
 """The one kind of finding, and how several of them read as problems."""
 
+import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from iqprobe.core.catalog import CATALOG
-from iqprobe.core.code import Layer, Level, Tag
-from iqprobe.core.paths import FieldPath, Span, format_path
+from iqprobe.core.code import Code, Layer, Level, Tag
+from iqprobe.core.paths import FieldPath, Span, as_list, as_text, format_path
 
 _PRECEDENCE = {name: rank for rank, name in enumerate(CATALOG)}
+# Stands for a stored code that this version does not have.
+_UNKNOWN_CODE = Code("", "server", "error", "", "")
+_PATH_STEP = re.compile(r"""\[(?P<index>\d{1,9})\]|(?P<quoted>"(?:[^"\\]|\\.)*")|(?P<key>\w+)""")
 
 
 @dataclass(slots=True, init=False)
@@ -48,12 +53,30 @@ class Finding:
         self.own_fix, self.advice, self.template_need = fix, "", template_need or row.template_need
         self.at, self.within, self.span, self.caret, self.request_at = at, within, span, None, request_at
 
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Finding":
+        """The reverse of `to_dict`. Another version may have written it, so its code need not be in the catalog."""
+        finding = cls.__new__(cls)  # __init__ refuses an unknown code
+        finding.code, finding.message = as_text(stored.get("code")), as_text(stored.get("message"))
+        finding.level = stored["level"] if stored.get("level") in get_args(Level) else finding._row.level
+        finding.layer = stored["layer"] if stored.get("layer") in get_args(Layer) else finding._row.layer
+        finding.own_fix, finding.advice, finding.template_need = as_text(stored.get("fix")), "", ""
+        finding.at, finding.request_at = _parse_path(stored.get("path")), _parse_path(stored.get("request_path"))
+        span = as_list(stored.get("span"))
+        finding.span = (span[0], span[1]) if [type(edge) for edge in span] == [int, int] else None
+        finding.within = finding.caret = None
+        return finding
+
+    @property
+    def _row(self) -> Code:
+        return CATALOG.get(self.code, _UNKNOWN_CODE)
+
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
 
     @property
     def fix(self) -> str:
-        return self.own_fix or self.advice or CATALOG[self.code].fix
+        return self.own_fix or self.advice or self._row.fix
 
     @fix.setter
     def fix(self, text: str) -> None:
@@ -73,14 +96,14 @@ class Finding:
 
     @property
     def untested(self) -> bool:
-        return CATALOG[self.code].untested
+        return self._row.untested
 
     def has_tag(self, tag: Tag) -> bool:
-        return tag in CATALOG[self.code].tags
+        return tag in self._row.tags
 
     def explains(self, other: "Finding") -> bool:
         same_place = self.at is None or other.at is None or self.at == other.at or other.has_tag("whole_reply")
-        return same_place and other.code in CATALOG[self.code].explains
+        return same_place and other.code in self._row.explains
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -95,9 +118,19 @@ class Finding:
         }
 
 
+def _parse_path(text: Any) -> FieldPath | None:
+    """The reverse of `format_path`. None if `text` is not a path."""
+    if not isinstance(text, str):
+        return None
+    try:
+        return tuple(step["key"] or json.loads(step["index"] or step["quoted"]) for step in _PATH_STEP.finditer(text))
+    except ValueError:
+        return None
+
+
 def problems(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Findings grouped by cause, the cause first in each group, and the group to act on first at the top."""
-    ranked = sorted(findings, key=lambda finding: _PRECEDENCE[finding.code])
+    ranked = sorted(findings, key=lambda finding: _PRECEDENCE.get(finding.code, len(_PRECEDENCE)))
     groups = [[finding] for finding in ranked]
     for group in groups:
         cause = next((other for other in groups if any(member.explains(group[0]) for member in other)), None)
