@@ -27,7 +27,8 @@ class Turn:
     calls: list[PastCall] = field(default_factory=list)
     result_id: str | None = None
     result_name: str | None = None
-    has_reasoning: bool = False
+    has_reasoning: bool = False  # in any form, even empty or encrypted
+    reasoning: str = ""  # its readable text
     odd_role: str | None = None  # as written, if the protocol does not use it there
 
 
@@ -47,3 +48,4 @@ class RequestView:
     found_tools: list[Any] = field(default_factory=list)  # declared inside the history, as by a tool search
     hidden_tools: bool = False  # the provider adds functions that the request does not name
     may_trim: bool = False  # the request lets the server shorten the history
+    wants_json: bool = False  # the answer's text must be JSON

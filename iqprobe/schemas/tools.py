@@ -1,5 +1,6 @@
 """Tool declarations, read from any of the shapes that they come in."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +16,7 @@ SCHEMA_KEYS: dict[str, Shape] = {
     "parameters": "flat",
 }
 _DECLARATION_KEYS = ("functionDeclarations", "function_declarations")
+_VERSIONED_TYPE = re.compile(r"_\d{8}$|toolset")
 
 
 class Tool(NamedTuple):
@@ -25,6 +27,16 @@ class Tool(NamedTuple):
     at: FieldPath  # of the object that holds the name
     declaration: dict[str, Any]  # that object
     built_in: bool = False  # the provider's own tool, whose arguments the request does not describe
+
+    @property
+    def has_openapi_schema(self) -> bool:
+        """Gemini's `parameters` holds a subset of OpenAPI, not JSON Schema."""
+        return self.shape == "gemini" and "parameters" in self.declaration
+
+    @property
+    def has_versioned_type(self) -> bool:
+        """Whether its type is like `bash_20250124`, as those of Anthropic's built-in tools are."""
+        return bool(_VERSIONED_TYPE.search(as_text(self.declaration.get("type"))))
 
 
 def read_tools(declared: Any, at: FieldPath = ()) -> Iterator[Tool]:

@@ -11,6 +11,7 @@ from iqprobe.core.request_view import Choice, PastCall, Turn
 
 SYSTEM_ROLES = ("system", "developer")
 REASONING_KEYS = ("reasoning_content", "reasoning")
+JSON_FORMATS = ("json_object", "json_schema")
 _ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool")
 _THOUGHT_KEYS = (*REASONING_KEYS, "reasoning_details", "thinking", "thinking_blocks", "reasoning_opaque")
 _DATA_URL = re.compile(r"data:([^;,]*);base64,")
@@ -33,6 +34,14 @@ def parts_text(content: Any) -> str | None:
     if isinstance(content, list):
         return "".join(as_text(part) or as_text(dig(part, "text")) for part in content)
     return content if content is None or isinstance(content, str) else dump_json(content)
+
+
+def with_flat_text(message: Any) -> Any:
+    """A message whose parts are all text, with those joined into one string as vLLM and llama.cpp join them."""
+    parts = dig(message, "content")
+    if not isinstance(parts, list) or any(dig(part, "type") != "text" for part in parts):
+        return message
+    return message | {"content": "\n".join(as_text(part.get("text")) for part in parts)}
 
 
 def image_of(part: Any) -> Image | None:
@@ -125,8 +134,9 @@ def _read_turn(message: dict[str, Any], at: FieldPath, arguments_as_text: bool) 
     turn = Turn(as_text(message.get("role")), at, parts_text(message.get("content")))
     turn.result_id = as_text(message.get("tool_call_id")) or None
     turn.result_name = as_text(message.get("tool_name") or message.get("name")) or None
-    turn.has_reasoning = any(message.get(key) for key in _THOUGHT_KEYS) or "</think>" in (turn.text or "")
+    turn.has_reasoning = any(message.get(key) is not None for key in _THOUGHT_KEYS) or "</think>" in (turn.text or "")
     turn.has_reasoning |= any(dig(part, "type") == "thinking" for part in as_list(message.get("content")))
+    turn.reasoning = next(filter(None, (as_text(message.get(key)) for key in _THOUGHT_KEYS)), "")
     if turn.role == "function" or (turn.result_id and turn.role not in ("tool", "assistant")):
         turn.role, turn.odd_role = "tool", turn.role
     elif turn.role not in _ROLES:

@@ -12,6 +12,8 @@ from iqprobe.core.paths import FieldPath, as_list, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply, Stop
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.framing import Frames
+from iqprobe.wire.to_chat import chat_messages, chat_tools
+from iqprobe.wire.tool_format import ToolFormat
 
 _VERSIONED = re.compile(r"/(v\d\w*|deployments)(/|$)")
 
@@ -23,9 +25,14 @@ class Protocol(ABC):
     prompt_key: ClassVar[str]  # the request's field for the conversation
     message_path: ClassVar[str]  # where a reply's message belongs
     route_pattern: ClassVar[str]  # matches the end of a URL's path that is this protocol's chat route
+    tool_format: ClassVar[ToolFormat]
+    result_form: ClassVar[str]  # a sentence that tells the user how to send a tool's result
+    results_need_name: ClassVar[bool] = False  # a result's name must be that of its call
+    usage_key: ClassVar[str] = "usage"  # the reply's field that holds the count of prompt tokens
     version: ClassVar[str] = "/v1"  # the path that a bare host gets
     models_route: ClassVar[str] = "/models"
-    stream_in_body: ClassVar[bool] = True
+    model_in_body: ClassVar[bool] = True  # if not, the route names the model
+    stream_in_body: ClassVar[bool] = True  # if not, the route asks for a stream
     repeated_fields: ClassVar[tuple[str, ...]] = ()  # a reply's fields that only repeat the request
     sse: ClassVar[bool | None] = True  # whether its streams are SSE; None if they may be
     key_header: ClassVar[str] = "Authorization"
@@ -56,6 +63,10 @@ class Protocol(ABC):
         """The model that a full route names."""
         return None
 
+    def url_asks_for_stream(self, url: str) -> bool | None:
+        """None if the URL does not say."""
+        return None
+
     def with_model(self, request: dict[str, Any], model: str) -> dict[str, Any]:
         return {**request, "model": model}
 
@@ -63,9 +74,21 @@ class Protocol(ABC):
     def asked(self, request: dict[str, Any]) -> RequestView:
         """What a request in this protocol asks for."""
 
-    def owns(self, request: dict[str, Any]) -> bool:
-        """Whether a request shows that it is in this protocol's own form."""
+    def is_native(self, request: dict[str, Any]) -> bool:
+        """Whether a request that is to be sent in this protocol is already in its form, and is not chat-style."""
         return self.prompt_key in request and "messages" not in request
+
+    def recognises_request(self, request: dict[str, Any]) -> bool:
+        """Whether a request's shape alone shows that it is this protocol's. This implies `is_native`."""
+        return self.prompt_key in request and self.is_native(request)
+
+    def to_chat(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The `messages`, and any `tools`, that a server would hand to a chat template for this request."""
+        view = self.asked(request)
+        chat: dict[str, Any] = {"messages": chat_messages(view.turns)}
+        if tools := chat_tools(view.tools) + chat_tools(view.found_tools):
+            chat["tools"] = tools
+        return chat
 
     @abstractmethod
     def recognises(self, document: dict[str, Any]) -> bool:

@@ -7,8 +7,8 @@ import pytest
 
 from iqprobe import check
 from iqprobe.core.errors import BadInput
-from iqprobe.schemas.convert import convert_tools
 from iqprobe.schemas.tools import tools_by_name
+from iqprobe.wire.convert import convert_tools
 from iqprobe.wire.protocols import PROTOCOLS
 from tests.support.bodies import REQUEST, WEATHER, call, chunk, sse
 from tests.wire import replies as r

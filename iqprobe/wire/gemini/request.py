@@ -7,8 +7,8 @@ from typing import Any
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig, leaves
 from iqprobe.core.request_view import Choice, PastCall, RequestView, Turn
-from iqprobe.schemas.convert import from_chat_tools
 from iqprobe.wire.chat_style import (
+    JSON_FORMATS,
     SYSTEM_ROLES,
     as_object,
     image_of,
@@ -19,7 +19,17 @@ from iqprobe.wire.chat_style import (
     renamed,
 )
 from iqprobe.wire.echo import Part, restore_parts
+from iqprobe.wire.tool_format import ToolFormat
 
+TOOLS = ToolFormat(
+    "gemini",
+    '{"functionDeclarations": [{"name", "parameters"}]}',
+    schema_key="parametersJsonSchema",
+    options=("response", "responseJsonSchema", "behavior"),
+    request_options=("strict",),
+    group_key="functionDeclarations",
+    owns_built_in=lambda tool: not as_text(tool.declaration.get("type")),
+)
 _GENERATION = {
     "max_tokens": "maxOutputTokens",
     "temperature": "temperature",
@@ -47,7 +57,7 @@ def write_request(payload: dict[str, Any]) -> dict[str, Any]:
     is_list = isinstance(messages, list)
     request["contents"] = as_list(request.get("contents")) + _contents(messages) if is_list else messages
     generation = renamed(request, _GENERATION)
-    if dig(request, "response_format", "type") in ("json_object", "json_schema"):
+    if dig(request, "response_format", "type") in JSON_FORMATS:
         schema = dig(request.pop("response_format"), "json_schema", "schema")
         generation |= {"responseMimeType": "application/json"} | ({"responseJsonSchema": schema} if schema else {})
     if generation:
@@ -57,7 +67,7 @@ def write_request(payload: dict[str, Any]) -> dict[str, Any]:
     if calling := _calling_config(request):
         request["toolConfig"] = {"functionCallingConfig": calling} | as_dict(request.get("toolConfig"))
     if "tools" in request:
-        request["tools"] = from_chat_tools(request["tools"], "gemini")
+        request["tools"] = TOOLS.from_chat(request["tools"])
     return request
 
 
@@ -143,6 +153,7 @@ def read_request(request: dict[str, Any]) -> RequestView:
     calling = _field(request, "toolConfig", "functionCallingConfig")
     asked.choice = _CHOICES.get(str(dig(calling, "mode") or "").upper(), "auto")
     asked.forced_names = tuple(filter(None, map(as_text, as_list(_field(calling, "allowedFunctionNames")))))
+    asked.wants_json = _field(request, "generationConfig", "responseMimeType") == "application/json"
     asked.server_state = bool(_field(request, "cachedContent"))
     asked.hidden_tools = any(_field(tool, "computerUse") is not None for tool, _ in _entries(asked.tools, ()))
     system_key = _key(request, "systemInstruction")
@@ -169,7 +180,9 @@ def _read_turns(content: Any, at: FieldPath) -> Iterator[Turn]:
             # "function" is the older role for results, and is still accepted.
             odd_role = None if role in ("user", "function") else role
             yield Turn("tool", part_at, text, result_id=call_id, result_name=name or None, odd_role=odd_role)
-        elif not dig(part, "thought"):
+        elif dig(part, "thought"):
+            turn.reasoning += as_text(dig(part, "text"))
+        else:
             texts.append(as_text(dig(part, "text")))
     turn.text = "".join(texts)
     if turn.text or turn.calls or not has_results:

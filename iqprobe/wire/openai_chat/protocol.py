@@ -6,11 +6,20 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
-from iqprobe.wire.chat_stream import assemble_chunks
-from iqprobe.wire.chat_style import REASONING_KEYS, parts_text, read_choice, read_turns
+from iqprobe.wire.chat_style import (
+    JSON_FORMATS,
+    REASONING_KEYS,
+    modernised,
+    parts_text,
+    read_choice,
+    read_turns,
+    with_flat_text,
+)
 from iqprobe.wire.echo import chat_calls, without_native
 from iqprobe.wire.framing import Frames
+from iqprobe.wire.openai_chat.stream import assemble_chunks
 from iqprobe.wire.protocol import Protocol, note_stop
+from iqprobe.wire.tool_format import CHAT_TOOLS
 
 _STOPS: dict[str, Stop] = {
     "stop": "stop",
@@ -21,6 +30,13 @@ _STOPS: dict[str, Stop] = {
 }
 _NATIVE_LENGTHS = ("length", "max_tokens", "max_output_tokens", "model_length")
 _OTHER_OUTPUT = ("refusal", "audio", "images", "executed_tools")
+# The fields that vLLM and llama.cpp add for asking for JSON.
+_JSON_EXTENSIONS = (
+    ("guided_json",),
+    ("json_schema",),
+    ("structured_outputs", "json"),
+    ("structured_outputs", "json_object"),
+)
 _ECHOED = (*REASONING_KEYS, "reasoning_details", "thinking_blocks", "reasoning_opaque", "extra_content", "refusal")
 
 
@@ -29,6 +45,8 @@ class OpenAIChat(Protocol):
     prompt_key = "messages"
     route_pattern = "/chat/completions"
     message_path = "choices[0].message"
+    tool_format = CHAT_TOOLS
+    result_form = 'Send each result as {"role": "tool", "tool_call_id": ID, "content": TEXT}.'
 
     def route(self, model: str, stream: bool) -> str:
         return "/chat/completions"
@@ -36,6 +54,19 @@ class OpenAIChat(Protocol):
     def build(self, payload: dict[str, Any]) -> dict[str, Any]:
         messages = payload.get("messages")
         return payload | {"messages": list(map(without_native, messages))} if isinstance(messages, list) else payload
+
+    def is_native(self, request: dict[str, Any]) -> bool:
+        return "messages" in request
+
+    def recognises_request(self, request: dict[str, Any]) -> bool:
+        return False  # a request is Chat when no other protocol recognises it
+
+    def to_chat(self, request: dict[str, Any]) -> dict[str, Any]:
+        request = modernised(self.build(request))
+        chat = {"messages": [with_flat_text(message) for message in as_list(request.get("messages"))]}
+        if request.get("tools"):
+            chat["tools"] = request["tools"]
+        return chat
 
     def asked(self, request: dict[str, Any]) -> RequestView:
         key = "functions" if request.get("functions") and not request.get("tools") else "tools"
@@ -48,6 +79,7 @@ class OpenAIChat(Protocol):
             tool for entry in as_list(request.get("messages")) for tool in as_list(dig(entry, "tools"))
         ]
         asked.may_trim = bool(request.get("transforms") or request.get("truncate_prompt_tokens"))
+        asked.wants_json = _wants_json(request)
         return asked
 
     def recognises(self, document: dict[str, Any]) -> bool:
@@ -74,6 +106,12 @@ class OpenAIChat(Protocol):
         ]
         calls += [call for call in as_list(message.get("tool_calls")) if dig(call, "type") == "custom"]
         return echoed | {"tool_calls": calls} if calls else echoed
+
+
+def _wants_json(request: dict[str, Any]) -> bool:
+    if dig(request, "response_format", "type") in JSON_FORMATS:
+        return True
+    return any(dig(request, *path) not in (None, False) for path in _JSON_EXTENSIONS)
 
 
 def _prompt_tokens(usage: dict[str, Any]) -> int | None:

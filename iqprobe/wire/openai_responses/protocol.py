@@ -6,12 +6,13 @@ from typing import Any
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Reply, Stop, WireCall
 from iqprobe.core.request_view import PastCall, RequestView, Turn
-from iqprobe.schemas.convert import from_chat_tools
-from iqprobe.wire.chat_style import SYSTEM_ROLES, image_of, modernised, parts_text, read_choice, renamed
+from iqprobe.schemas.tools import Tool
+from iqprobe.wire.chat_style import JSON_FORMATS, SYSTEM_ROLES, image_of, modernised, parts_text, read_choice, renamed
 from iqprobe.wire.echo import Part, assistant_message, restore_parts
 from iqprobe.wire.framing import Frames
+from iqprobe.wire.openai_responses.stream import assemble_events
 from iqprobe.wire.protocol import Protocol, note_stop
-from iqprobe.wire.responses_stream import assemble_events
+from iqprobe.wire.tool_format import ToolFormat
 
 _PENDING = ("queued", "in_progress", "cancelled")
 _STOPS: dict[str, Stop] = dict.fromkeys(("completed", "incomplete", *_PENDING), "stop")
@@ -19,11 +20,25 @@ _ROLES = (*SYSTEM_ROLES, "user", "assistant")
 _DECLARING_ITEMS = ("tool_search_output", "additional_tools")
 
 
+def _is_own_built_in(tool: Tool) -> bool:
+    return tool.shape != "nested" and bool(as_text(tool.declaration.get("type"))) and not tool.has_versioned_type
+
+
 class OpenAIResponses(Protocol):
     name = "openai-responses"
     prompt_key = "input"
     route_pattern = "/responses"
     message_path = "output"
+    tool_format = ToolFormat(
+        "flat",
+        '{"type": "function", "name", "parameters"}',
+        options=("strict", "defer_loading"),
+        defaults={"strict": False},  # only this protocol takes a tool as strict unless it is told otherwise
+        needs_schema=True,
+        needs_type=True,
+        owns_built_in=_is_own_built_in,
+    )
+    result_form = 'Send each result as {"type": "function_call_output", "call_id": ID, "output": TEXT}.'
     repeated_fields = (
         *("tools", "tool_choice", "instructions", "text", "reasoning", "max_output_tokens", "max_tool_calls"),
         *("temperature", "top_p", "metadata", "previous_response_id", "prompt_cache_key", "user"),
@@ -42,7 +57,7 @@ class OpenAIResponses(Protocol):
         request["input"] = [*items, *(item for entry in messages for item in _items(entry))] if is_list else messages
         request |= renamed(request, {"max_tokens": "max_output_tokens"})
         if "tools" in request:
-            request["tools"] = from_chat_tools(request["tools"], self.name)
+            request["tools"] = self.tool_format.from_chat(request["tools"])
         if isinstance(request.get("tool_choice"), dict) and (choice := read_choice(request["tool_choice"])):
             named = [{"type": "function", "name": name} for name in choice.names]
             allowed = {"type": "allowed_tools", "mode": choice.mode, "tools": named}
@@ -70,6 +85,7 @@ class OpenAIResponses(Protocol):
         searches = any(dig(tool, "type") == "tool_search" for tool in as_list(asked.tools))
         asked.hidden_tools = bool(request.get("prompt")) or (asked.server_state and searches)
         asked.may_trim = request.get("truncation") == "auto" or "compaction" in kinds or "context_management" in request
+        asked.wants_json = dig(request, "text", "format", "type") in JSON_FORMATS
         return asked
 
     def recognises(self, document: dict[str, Any]) -> bool:
@@ -145,12 +161,16 @@ def _read_items(items: list[dict[str, Any]], asked: RequestView) -> None:
             if not turns or turns[-1].role != "assistant":
                 turns.append(Turn("assistant", at, ""))
             turn = turns[-1]
-            turn.has_reasoning |= kind == "reasoning"
-            if kind == "function_call":
+            if kind == "reasoning":
+                turn.has_reasoning = True
+                turn.reasoning += parts_text(item.get("content") or item.get("summary")) or ""
+            elif kind == "function_call":
                 name, arguments = as_text(item.get("name")), item.get("arguments")
                 turn.calls.append(PastCall(call_id, name, arguments, at, (*at, "arguments")))
-            elif role:
-                turn.text = turn.text or parts_text(item.get("content"))
+            elif text := parts_text(item.get("content")):
+                turn.text = (turn.text or "") + text
+            elif not turn.text:
+                turn.text = text
 
 
 def _read_output(output: list[Any], reply: Reply, output_at: FieldPath) -> None:

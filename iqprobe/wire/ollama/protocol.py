@@ -7,6 +7,7 @@ from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, d
 from iqprobe.core.reply import Fragments, Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.chat_style import (
+    JSON_FORMATS,
     REASONING_KEYS,
     as_object,
     image_of,
@@ -20,6 +21,7 @@ from iqprobe.wire.chat_style import (
 from iqprobe.wire.echo import NATIVE, assistant_message, without_native
 from iqprobe.wire.framing import Frames
 from iqprobe.wire.protocol import Protocol, joined, note_stop
+from iqprobe.wire.tool_format import CHAT_TOOLS, ToolFormat
 
 _STOPS: dict[str, Stop] = {"stop": "stop", "tool_calls": "stop", "length": "length", "load": "stop", "unload": "stop"}
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "stop", "presence_penalty", "frequency_penalty")
@@ -41,6 +43,9 @@ class Ollama(Protocol):
     prompt_key = "messages"
     route_pattern = "/api/chat"
     message_path = "message"
+    tool_format = ToolFormat("nested", CHAT_TOOLS.example)
+    result_form = 'Send each result as {"role": "tool", "tool_name": NAME, "content": TEXT}.'
+    usage_key = "prompt_eval_count"
     version = ""
     sse = False
     models_route = "/api/tags"
@@ -57,15 +62,15 @@ class Ollama(Protocol):
     def model_list(self, models: list[str]) -> dict[str, Any]:
         return {"models": [{"name": model, "model": model} for model in models]}
 
-    def owns(self, request: dict[str, Any]) -> bool:
+    def is_native(self, request: dict[str, Any]) -> bool:
         messages = [as_dict(message) for message in as_list(request.get("messages"))]
-        if any(key in request for key in _CHAT_FIELDS) or any(map(_is_chat_style, messages)):
+        if any(key in request for key in _CHAT_FIELDS) or _is_chat_history(messages):
             return False
-        return any(key in request for key in _OWN_FIELDS) or any("tool_name" in message for message in messages)
+        return any(key in request for key in _OWN_FIELDS) or any(map(_is_own_message, messages))
 
     def build(self, payload: dict[str, Any]) -> dict[str, Any]:
         """`tool_choice` stays in the request. Ollama ignores it, and the reply is judged against it all the same."""
-        if self.owns(payload):
+        if self.is_native(payload):
             return payload
         request = modernised(payload)
         request.setdefault("stream", False)  # Ollama streams unless told not to
@@ -75,7 +80,7 @@ class Ollama(Protocol):
             request["messages"] = [_message(message, name) for message, name in in_call_order(request["messages"])]
         if effort := request.pop("reasoning_effort", None):
             request.setdefault("think", effort != "none" and effort)
-        if dig(request, "response_format", "type") in ("json_object", "json_schema"):
+        if dig(request, "response_format", "type") in JSON_FORMATS:
             request.setdefault("format", dig(request.pop("response_format"), "json_schema", "schema") or "json")
         return request
 
@@ -85,6 +90,7 @@ class Ollama(Protocol):
         asked.turns, asked.needs_ids = read_turns(request, arguments_as_text=False), False
         if choice := read_choice(request.get("tool_choice")):
             asked.choice, asked.forced_names = choice
+        asked.wants_json = bool(request.get("format"))
         return asked
 
     def recognises(self, document: dict[str, Any]) -> bool:
@@ -135,9 +141,25 @@ class Ollama(Protocol):
         return assistant_message(self.reading(document)) | {NATIVE: {"protocol": self.name}}
 
 
-def _is_chat_style(message: dict[str, Any]) -> bool:
-    is_result = "tool_call_id" in message and "tool_name" not in message
-    return is_result or NATIVE in message or isinstance(message.get("content"), list)
+def _is_chat_history(messages: list[dict[str, Any]]) -> bool:
+    if any(NATIVE in message or isinstance(message.get("content"), list) for message in messages):
+        return True
+    # Newer versions of Ollama match results by id too, so an id alone does not show Chat.
+    matched_by_id = any("tool_call_id" in message and "tool_name" not in message for message in messages)
+    calls = [call for message in messages for call in as_list(message.get("tool_calls"))]
+    return matched_by_id and not any(map(_has_object_arguments, calls))
+
+
+def _is_own_message(message: dict[str, Any]) -> bool:
+    if "tool_name" in message or isinstance(dig(message, "images", 0), str):
+        return True
+    # With an id and a type, a call is one of Chat's whose arguments were decoded by mistake.
+    calls = as_list(message.get("tool_calls"))
+    return any(_has_object_arguments(call) and not {"id", "type"} <= call.keys() for call in calls)
+
+
+def _has_object_arguments(call: Any) -> bool:
+    return isinstance(dig(call, "function", "arguments"), dict)
 
 
 def _message(message: Any, tool_name: str) -> Any:

@@ -9,8 +9,8 @@ from iqprobe.core.reply import Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.echo import assistant_message
 from iqprobe.wire.framing import Frames
-from iqprobe.wire.gemini_request import read_request, write_request
-from iqprobe.wire.gemini_stream import assemble_parts
+from iqprobe.wire.gemini.request import TOOLS, read_request, write_request
+from iqprobe.wire.gemini.stream import assemble_parts
 from iqprobe.wire.protocol import Protocol, note_stop
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR")
@@ -29,6 +29,7 @@ _FAILURES = (
 )
 # Vertex sends an enum's number if the client asks for that.
 _NUMBERED = dict(enumerate(("STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER", *_FILTERS[2:5], _FAILURES[0]), 1))
+_STREAM_URL = re.compile(r":streamGenerateContent|[?&]alt=sse")
 _PROSE_KEYS = frozenset({"text", "thought", "thoughtSignature"})
 
 
@@ -37,6 +38,11 @@ class Gemini(Protocol):
     prompt_key = "contents"
     route_pattern = r"/models/([^/]+):(?:generateContent|streamGenerateContent)"
     message_path = "candidates[0].content"
+    tool_format = TOOLS
+    result_form = "Send the results as functionResponse parts of one user content."
+    results_need_name = True
+    usage_key = "usageMetadata"
+    model_in_body = False
     version = "/v1beta"
     stream_in_body = False
     sse = None
@@ -52,6 +58,9 @@ class Gemini(Protocol):
     def routed_model(self, path: str) -> str | None:
         route = re.search(self.route_pattern, path)
         return unquote(route[1]) if route else None
+
+    def url_asks_for_stream(self, url: str) -> bool | None:
+        return bool(_STREAM_URL.search(url)) if self.routed_model(url) else None
 
     def listed_models(self, document: Any) -> list[str]:
         return [
