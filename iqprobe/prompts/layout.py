@@ -7,11 +7,11 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.dialects.rows import Dialect
 from iqprobe.dialects.scan import read_text
-from iqprobe.prompts.conversations import ANSWER, CITY, FOLLOW_UP, RESULT, TOOL, WEATHER_PROMPT, WEATHER_TOOL
+from iqprobe.prompts.conversations import ANSWER, CITY, FOLLOW_UP, QUESTION, RESULT, TOOL, control_tool
 from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, after, between, common_start, is_closing
 from iqprobe.schemas.tools import tools_by_name
 
-TOOLS = tools_by_name([WEATHER_TOOL])
+TOOLS = tools_by_name([control_tool()])
 HTML_TEXT = "if a < b && b > c"
 _CONTROL_TOKEN = re.compile(r"<[|｜][^\s<>]+[|｜]>")
 # Several families were trained on these as plain text.
@@ -41,7 +41,7 @@ def unopened_turn(opening: str, continued: str, last: str) -> str | None:
 
 def turn_fault(conversation: str) -> Finding | None:
     """Of a question, an answer and a second question."""
-    to_answer, to_user = between(conversation, WEATHER_PROMPT, ANSWER), between(conversation, ANSWER, FOLLOW_UP)
+    to_answer, to_user = between(conversation, QUESTION, ANSWER), between(conversation, ANSWER, FOLLOW_UP)
     if ANSWER not in conversation or not to_answer.strip():
         return None
     if _squeezed(to_answer) == _squeezed(to_user):
@@ -59,13 +59,13 @@ def turn_fault(conversation: str) -> Finding | None:
 
 
 def control_tokens(conversation: str) -> list[str]:
-    found = dict.fromkeys(_CONTROL_TOKEN.findall(after(conversation, WEATHER_PROMPT)))
+    found = dict.fromkeys(_CONTROL_TOKEN.findall(after(conversation, QUESTION)))
     return [marker for marker in found if not _PLAIN_ROLE.fullmatch(marker)]
 
 
 def written_call(prompt: str) -> str:
     """The part of a second turn's prompt that holds the call."""
-    return after(prompt, WEATHER_PROMPT).rpartition(RESULT)[0] or after(prompt, WEATHER_PROMPT)
+    return after(prompt, QUESTION).rpartition(RESULT)[0] or after(prompt, QUESTION)
 
 
 def call_fault(written: str, dialects: tuple[Dialect, ...]) -> Finding | None:
@@ -82,7 +82,7 @@ def call_fault(written: str, dialects: tuple[Dialect, ...]) -> Finding | None:
 
 def asks_for_another_syntax(prompt: str) -> bool:
     """Whether the instructions show a marker or a key for calls that the call in the history lacks."""
-    instructions, written = prompt.partition(WEATHER_PROMPT)[0], written_call(prompt)
+    instructions, written = prompt.partition(QUESTION)[0], written_call(prompt)
     shown = [marker for marker in MARKER.findall(instructions) if "call" in marker.lower()]
     return any(piece in instructions and piece not in written for piece in (*shown, '"arguments"'))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from iqprobe.prompts import layout
-from iqprobe.prompts.conversations import ANSWER, FOLLOW_UP, WEATHER_PROMPT
+from iqprobe.prompts.conversations import ANSWER, FOLLOW_UP, QUESTION
 
 ARGUMENTS = '{"city": "Hangzhou"}'
 
@@ -19,8 +19,8 @@ ARGUMENTS = '{"city": "Hangzhou"}'
     ],
 )
 def test_sound_turns(ending, to_answer, to_user):
-    conversation = WEATHER_PROMPT + to_answer + ANSWER + to_user + FOLLOW_UP + ending
-    assert layout.unopened_turn(WEATHER_PROMPT + ending, conversation, WEATHER_PROMPT) is None
+    conversation = QUESTION + to_answer + ANSWER + to_user + FOLLOW_UP + ending
+    assert layout.unopened_turn(QUESTION + ending, conversation, QUESTION) is None
     assert layout.turn_fault(conversation) is None
 
 
@@ -33,7 +33,7 @@ def test_sound_turns(ending, to_answer, to_user):
     ],
 )
 def test_wrong_turns(to_answer, to_user, told):
-    assert told in layout.turn_fault(WEATHER_PROMPT + to_answer + ANSWER + to_user + FOLLOW_UP).message
+    assert told in layout.turn_fault(QUESTION + to_answer + ANSWER + to_user + FOLLOW_UP).message
 
 
 def test_an_optional_marker_is_no_mismatch():
@@ -47,5 +47,5 @@ def test_an_optional_marker_is_no_mismatch():
 
 @pytest.mark.parametrize(("header", "end"), [("<|end|><|go|>assistant\n", "<|end|>\n"), ("[/INST]", "</s>")])
 def test_a_turn_that_is_opened_and_ended_at_once_is_not_open(header, end):
-    conversation = WEATHER_PROMPT + header + ANSWER + end + FOLLOW_UP
-    assert "the prompt ends" in layout.unopened_turn(WEATHER_PROMPT + header + end, conversation, WEATHER_PROMPT)
+    conversation = QUESTION + header + ANSWER + end + FOLLOW_UP
+    assert "the prompt ends" in layout.unopened_turn(QUESTION + header + end, conversation, QUESTION)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from iqprobe.core.paths import dig
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT
+from iqprobe.probes.doctor import scripts
 from iqprobe.probes.doctor.calling import shown_calls
 from iqprobe.probes.doctor.diagnosis import Ability, Check
 from iqprobe.probes.doctor.exam import Exam
+from iqprobe.probes.doctor.scripts import PARALLEL_PROMPT, QUESTION, TOOL, Request, chat, function_tool, said, with_tool
 from iqprobe.probes.doctor.visit import SHORT_LIMIT
-from iqprobe.prompts import conversations as scripts
-from iqprobe.prompts.conversations import PARALLEL_PROMPT, QUESTION, TOOL, Request, chat, function_tool, said, with_tool
 
 _HELLO = said("user", scripts.HELLO)
 _TEXT = {"type": "string"}

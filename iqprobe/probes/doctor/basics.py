@@ -4,14 +4,13 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT
+from iqprobe.probes.doctor import layout, scripts
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam, not_proven, quoted
 from iqprobe.probes.doctor.remedies import template_fault
+from iqprobe.probes.doctor.scripts import ANSWER, FOLLOW_UP, HELLO, QUESTION, WEATHER_PROMPT, chat, said, with_tool
 from iqprobe.probes.doctor.sight import MARK, Sighting
 from iqprobe.probes.doctor.visit import halt_if_down, is_thinking
-from iqprobe.prompts import conversations as scripts
-from iqprobe.prompts import layout
-from iqprobe.prompts.conversations import ANSWER, FOLLOW_UP, HELLO, QUESTION, WEATHER_PROMPT, chat, said, with_tool
 
 # The server did its part; a bad template may be why the model did not.
 _BAD_TEXT = ("EMPTY_MESSAGE", "TEXT_UNREADABLE")

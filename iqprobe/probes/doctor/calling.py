@@ -4,13 +4,12 @@ from iqprobe.checks.judge import judge_text
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.result import Result
+from iqprobe.probes.doctor import layout, scripts
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam, not_proven, quoted
+from iqprobe.probes.doctor.scripts import INSISTENT_PROMPT, QUESTION, TOOL, WEATHER_TOOL, Past, chat, said, with_tool
 from iqprobe.probes.doctor.sight import MARK
 from iqprobe.probes.doctor.visit import halt_if_down, is_thinking
-from iqprobe.prompts import conversations as scripts
-from iqprobe.prompts import layout
-from iqprobe.prompts.conversations import INSISTENT_PROMPT, QUESTION, TOOL, WEATHER_TOOL, Past, chat, said, with_tool
 from iqprobe.wire.protocols import CHAT
 
 # A parser that is made from the template fails when the template does, so these may have a deeper cause.

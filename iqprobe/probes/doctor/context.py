@@ -1,11 +1,11 @@
 """Is there room for an agent's prompt?"""
 
 from iqprobe.core.finding import Finding
+from iqprobe.probes.doctor import scripts
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam
 from iqprobe.probes.doctor.remedies import template_fault
-from iqprobe.prompts import conversations as scripts
-from iqprobe.prompts.conversations import FILLER, FILLER_WORDS
+from iqprobe.probes.doctor.scripts import FILLER, FILLER_WORDS
 
 LEAST_CONTEXT = 2048
 # With the rest of the request, this fits the least context and no power of two below it.

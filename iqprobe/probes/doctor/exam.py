@@ -7,10 +7,10 @@ from iqprobe.core.jsontext import clip
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import Payload
 from iqprobe.probes.doctor.diagnosis import Check, failed
+from iqprobe.probes.doctor.scripts import Part
 from iqprobe.probes.doctor.sight import Sight, Sighting
 from iqprobe.probes.doctor.visit import Visit
 from iqprobe.probes.doctor.window import Window
-from iqprobe.prompts.conversations import Part
 
 
 @dataclass(slots=True)

@@ -6,14 +6,13 @@ from dataclasses import replace
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.result import Result
+from iqprobe.probes.doctor import layout, scripts
 from iqprobe.probes.doctor.calling import LEFT_IN_TEXT, NAMED_PARSERS, model_output
 from iqprobe.probes.doctor.diagnosis import Check, failed, failed_request
 from iqprobe.probes.doctor.exam import Exam, not_proven, quoted
 from iqprobe.probes.doctor.remedies import gateway_fault, template_fault
+from iqprobe.probes.doctor.scripts import CITY, FILLER, QUESTION, RESULT, TOOL, Request, said, with_tool
 from iqprobe.probes.doctor.sight import MARK, Sighting
-from iqprobe.prompts import conversations as scripts
-from iqprobe.prompts import layout
-from iqprobe.prompts.conversations import CITY, FILLER, QUESTION, RESULT, TOOL, Request, said, with_tool
 from iqprobe.prompts.unguessable import as_result, repeats, unguessable
 
 _LONG = FILLER * 100

@@ -11,8 +11,8 @@ from iqprobe.inputs.payload import FIRST_LIMIT, Payload
 from iqprobe.probes.doctor.calling import shown_calls
 from iqprobe.probes.doctor.diagnosis import Check, failed_request
 from iqprobe.probes.doctor.exam import Exam, quoted
+from iqprobe.probes.doctor.scripts import Part, Request
 from iqprobe.probes.doctor.visit import halt_if_down
-from iqprobe.prompts.conversations import Part, Request
 from iqprobe.schemas.convert import convert_tools
 from iqprobe.wire.chat_style import modernised
 from iqprobe.wire.protocols import CHAT, protocol_of_request

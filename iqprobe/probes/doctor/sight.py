@@ -9,12 +9,12 @@ from typing import Literal
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
+from iqprobe.probes.doctor import scripts
 from iqprobe.probes.doctor.diagnosis import Check, failed
 from iqprobe.probes.doctor.remedies import gateway_fault, template_fault
+from iqprobe.probes.doctor.scripts import FILLER, FILLER_WORDS, Part, Request
 from iqprobe.probes.doctor.visit import Visit
 from iqprobe.probes.doctor.window import Window
-from iqprobe.prompts import conversations as scripts
-from iqprobe.prompts.conversations import FILLER, FILLER_WORDS, Part, Request
 from iqprobe.prompts.unguessable import repeats, unguessable
 
 MARK = "Zq7mark"

@@ -16,8 +16,8 @@ from iqprobe.core.paths import as_count, dig
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT, Payload, built_in
 from iqprobe.probes.doctor.diagnosis import Ability, Check
+from iqprobe.probes.doctor.scripts import Past, Request
 from iqprobe.probes.single import ask_with_room_to_think
-from iqprobe.prompts.conversations import Past, Request
 from iqprobe.store.runs import set_aside
 
 # Enough for a call, and soon over when a broken template makes the model ramble.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from iqprobe.client.session import json_body
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import as_count, as_list, as_text, dig
+from iqprobe.probes.doctor.scripts import Request
 from iqprobe.probes.doctor.visit import Visit
-from iqprobe.prompts.conversations import Request
 from iqprobe.templates.render import Renderer, RenderError
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
