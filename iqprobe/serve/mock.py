@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from iqprobe.client.endpoint import protocol_of_route
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.jsontext import parse_json
@@ -32,6 +33,12 @@ def _keys(request: Any, path: str) -> list[str]:
     return [json.dumps([rank, stream, view], sort_keys=True) for rank, view in enumerate(views)]
 
 
+def _route(path: str) -> str:
+    """A path's name for matching. A chat route is known by its protocol, since base URLs differ in their prefix."""
+    protocol = protocol_of_route(path)
+    return protocol.name if protocol else path.rstrip("/")
+
+
 class Mock:
     """An ASGI app. Recordings of one request are served in turn, so a flaky fault stays flaky."""
 
@@ -41,12 +48,14 @@ class Mock:
         self._log = log or (lambda line: None)
         self._fallback = deque(recordings if any_request else ())
         self._models = list(dict.fromkeys(exchange.model for _, exchange in recordings if exchange.model)) or ["mock"]
-        self._by_key: dict[str, deque[Recorded]] = defaultdict(deque)
+        self._by_key: dict[tuple[str | None, str], deque[Recorded]] = defaultdict(deque)
         for source, exchange in recordings:
             if exchange.request is None and exchange.url is None:
                 self._fallback.append((source, exchange))  # a saved body has no request to match
-            for key in _keys(exchange.request, urlsplit(exchange.url or "").path):
-                self._by_key[key].append((source, exchange))
+            path = urlsplit(exchange.url or "").path
+            route = _route(path) if exchange.url else None  # with no URL, it answers on any route
+            for key in _keys(exchange.request, path):
+                self._by_key[route, key].append((source, exchange))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
@@ -54,7 +63,8 @@ class Mock:
             request = as_dict(parse_json((await Request(scope, receive).body()).decode()))
         except (ValueError, OverLimit):
             request = None
-        matches = (self._by_key[key] for key in _keys(request, path) if key in self._by_key)
+        keys = [(route, key) for key in _keys(request, path) for route in (_route(path), None)]
+        matches = (self._by_key[key] for key in keys if key in self._by_key)
         if queue := next(matches, self._fallback if method == "POST" else None):
             source, exchange = queue[0]
             queue.rotate(-1)
