@@ -26,6 +26,8 @@ class TextCall:
     weak: bool = False  # no marker proves that it was meant as a call
     bad_json: bool = False  # a strict JSON reader rejects it
     guessed: tuple[str, ...] = ()  # keys of raw values that were read as JSON with no schema to say so
+    may_be_example: bool = False  # JSON in a fence or an envelope, which is a call only at the end of the text
+    is_labelled: bool = False  # it stands under a key such as "tool_calls"
 
     def lacks_marker(self) -> None:
         if MISSING_MARKER not in self.repairs:

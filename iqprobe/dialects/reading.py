@@ -87,13 +87,21 @@ class Reading(Source):
             return False
         if isinstance(piece, Broken):
             return not piece.weak or tools_known or not prose_end or self.follows_only_space(0, piece.start)
+        if piece.may_be_example:
+            return piece.start >= prose_end and self._believes_example(piece, is_whole_reply=not prose_end)
         if self.offers(piece.name):
             return True
-        if piece.weak and tools_known:
-            return not prose_end
+        if piece.weak and tools_known:  # an ordinary JSON answer can have a name and parameters too
+            return not prose_end and piece.row.shape != "object"
         if piece.weak:  # code and Markdown are full of [name()]
             return piece.start >= prose_end or not (self.served or piece.row.shape == "python")
         return piece.start >= prose_end or not (self.served and tools_known)
+
+    def _believes_example(self, call: TextCall, is_whole_reply: bool) -> bool:
+        """For JSON in a fence or an envelope that ends the text."""
+        if call.args.get("type") == "object" and isinstance(call.args.get("properties"), dict):
+            return False  # it is the tool's declaration
+        return self.offers(call.name) or (is_whole_reply and call.is_labelled)
 
     def _undouble(self, call: TextCall) -> None:
         """Some templates name a tool `N.N`, as its own namespace."""

@@ -5,14 +5,17 @@ from collections.abc import Mapping
 
 from iqprobe.core.jsontext import skip_space
 from iqprobe.core.literal import LiteralError, read_literal
+from iqprobe.dialects.envelopes import read_envelope
 from iqprobe.dialects.forms import compiled
 from iqprobe.dialects.framing import Thought
 from iqprobe.dialects.index import Index, Marker, index_for
-from iqprobe.dialects.mentions import failed_call, read_quote
+from iqprobe.dialects.mentions import Quote, failed_call, read_quote
 from iqprobe.dialects.pieces import Broken, Mark, TextCall
 from iqprobe.dialects.reading import Reading
 from iqprobe.dialects.rows import Dialect
 from iqprobe.schemas.tools import Tool
+
+_JSON_START = r'(?:\[\s*+)?\{\s*+"|\[\s*+"'
 
 
 class _Scan(Reading):
@@ -20,6 +23,7 @@ class _Scan(Reading):
     _thought_at = (0, 0, 0)  # where its marker starts and ends, and how many pieces came before
     _fence = (-1, -1)  # the closing line of a fence that is the whole reply
     _json_reach = 0
+    _may_read_unclosed_fence = True  # it runs to the end of the text, so reading every one would take quadratic time
 
     def run(self, index: Index) -> None:
         text, search = self.text, index.search
@@ -88,8 +92,8 @@ class _Scan(Reading):
         return self._pass_json(start) if marker.text in "{[" else 0
 
     def _pass_json(self, start: int) -> int:
-        """Markers inside a JSON answer's strings are data."""
-        if start < self._json_reach or not compiled(r'(?:\[\s*+)?\{\s*+"|\[\s*+"').match(self.text, start):
+        """Markers inside a JSON answer's strings are data. The answer as a whole may be an envelope of calls."""
+        if start < self._json_reach or not compiled(_JSON_START).match(self.text, start):
             return 0
         try:
             parsed = read_literal(self.text, start)
@@ -97,7 +101,9 @@ class _Scan(Reading):
             self._json_reach = error.position
             return len(self.text) if error.cut and self._is_next(start) and not self._thought else 0
         self._json_reach = parsed.end
-        return 0 if parsed.repairs else parsed.end
+        calls = read_envelope(parsed, start)
+        self.pieces += calls
+        return parsed.end if calls or not parsed.repairs else 0
 
     def _pass_quote(self, index: Index, marker: Marker, start: int) -> int:
         text = self.text
@@ -115,11 +121,31 @@ class _Scan(Reading):
                     return end
             elif not (self.served or self.cut) and (end := self._read_calls(marker, start)):
                 return end
+        if quote.fenced and (calls := self._fenced_json_calls(index, start, quote)):
+            self.pieces += calls
+            return calls[0].end
         # A stray quote in the reasoning must not pair with one in the answer.
         thought = self._thought
         if thought and text.find(thought.closes[0], start, quote.end) >= 0 and not self._closes(thought, quote.end):
             return text.find(thought.closes[0], start)
         return quote.end
+
+    def _fenced_json_calls(self, index: Index, start: int, fence: Quote) -> list[TextCall]:
+        """The calls in a fence that holds nothing but JSON calls. Each spans the whole fence."""
+        if self.cut or not compiled(_JSON_START).match(self.text, skip_space(self.text, fence.inside)):
+            return []
+        if fence.closer == len(self.text) and not self._may_read_unclosed_fence:
+            return []
+        self._may_read_unclosed_fence = fence.closer < len(self.text)
+        inner = _Scan(self.text[fence.inside : fence.closer], self.tools, cut=False, served=self.served)
+        inner._may_read_unclosed_fence = False
+        inner.run(index)
+        inner.collect()
+        if inner.prose or not all(call.weak for call in inner.calls):
+            return []
+        for call in inner.calls:
+            call.start, call.end, call.may_be_example = start, max(fence.end, fence.closer), True
+        return inner.calls
 
     def _is_next(self, position: int) -> bool:
         """No prose stands between the last piece, or the start of the text, and `position`."""

@@ -68,7 +68,7 @@ def test_a_lone_closing_tag_beside_a_real_call_is_a_warning_and_the_text_stays()
         (body(HERMES.replace('"word"', "word word")), ["CALL_MALFORMED"]),
         (body(HERMES.replace("define", "fly")), ["CALL_IN_CONTENT", "UNKNOWN_TOOL"]),
         (body(f"Others write {HERMES.replace('define', 'fly')} for that."), []),
-        (body('Send this:\n```json\n[{"name": "define", "arguments": {}}]\n```'), []),
+        (body('Send this:\n```json\n[{"name": "define", "arguments": {}}]\n```'), ["CALL_IN_CONTENT"]),
         (body('```json\n{"name": "define", "arguments": {}}\n```'), ["CALL_IN_CONTENT"]),
     ],
 )
