@@ -43,7 +43,7 @@ def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("IQPROBE_", "OPENAI_", "FORCE_COLOR")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(masking, "_secrets", [])
+    monkeypatch.setattr(masking, "_protected", masking._Protected())
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from iqprobe.core.paths import FieldPath
+
 Expect = Literal["call", "text"]
 Ending = Literal[
     "complete",
@@ -14,6 +16,15 @@ Ending = Literal[
     "interrupted",  # by Ctrl-C, or by the proxy's client hanging up
     "unfinished",  # as written before sending; it stays if the process is killed
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class MaskedValue:
+    """A string of a stored request in which a secret was replaced by asterisks."""
+
+    path: FieldPath
+    variable: str | None = None  # the environment variable that held the secret, if one did
+    header: str | None = None  # the request header that carried it too, if one did
 
 
 @dataclass(slots=True)
@@ -35,3 +46,4 @@ class Exchange:
     request_as_sent: bool = True  # false if it was typed or supplied afterwards, and so may leave fields out
     expect: Expect | None = None
     expect_text: str | None = None  # a value from a tool result, which the answer must hold
+    masked: list[MaskedValue] = field(default_factory=list)  # what `request` lacks, if it was read from a file

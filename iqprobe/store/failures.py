@@ -7,24 +7,45 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from iqprobe.checks.case import Rules
+from iqprobe.core.catalog import CATALOG
+from iqprobe.core.code import Level
 from iqprobe.core.errors import BadInput, CannotStore, CannotTest
-from iqprobe.core.exchange import Exchange
+from iqprobe.core.exchange import Exchange, MaskedValue
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import encode_json
+from iqprobe.core.jsontext import encode_json, parse_json
 from iqprobe.core.paths import as_dict, as_text
 from iqprobe.core.result import Result
+from iqprobe.core.shapes import read_shape
 from iqprobe.schemas.tools import read_tools
-from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_json
-from iqprobe.store.masking import mask, mask_stream
-from iqprobe.store.recording import STORED_FIELDS, restore_fields, timestamp
+from iqprobe.store.exchange_fields import restore_fields, still_masked, stored_fields
+from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_atomically
+from iqprobe.store.masking import current_masker, mask, mask_stream, mask_text, protect_exchange, protecting, secrets_in
+from iqprobe.store.recording import timestamp
 from iqprobe.store.runs import time_prefix
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 _CODE = re.compile(r"[A-Z]+(?:_[A-Z]+)+\b")
+# These describe one transfer, and say nothing about the server or a gateway.
+_TRANSFER_HEADERS = frozenset(
+    {"connection", "content-encoding", "content-length", "date", "keep-alive", "set-cookie", "transfer-encoding"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """The request failed in this way `failed` times in `tries` tries."""
+
+    failed: int
+    tries: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.failed <= self.tries:
+            raise ValueError("`failed` must be at least 1, and at most `tries`")
 
 
 @dataclass(slots=True)
@@ -34,12 +55,37 @@ class Failure:
     code: str | None  # the leading one, if the file gives it
     edited: bool  # the request no longer matches its checksum
     hand_typed: bool
+    levels: dict[str, Level] = field(default_factory=dict)  # of each code that was found, when it was archived
+    seen: Seen | None = None  # None if the file does not say
+
+    @property
+    def masked(self) -> list[MaskedValue]:
+        """The values that the stored request lacks."""
+        return self.exchange.masked
+
+    def rules(self, base: Rules) -> Rules:
+        """The levels that archived it, whether an option or doctor set them. The user's present options win."""
+        changed = {
+            code: level
+            for code, level in self.levels.items()
+            if code in CATALOG and level != CATALOG[code].level and not CATALOG[code].untested
+        }
+        return replace(base, levels={**changed, **base.levels})
+
+
+@dataclass(slots=True)
+class _Verdict:
+    """What a file says about its fault. Older and hand-typed files have only the sentence in `error`."""
+
+    code: str | None = None
+    levels: dict[str, Level] = field(default_factory=dict)
+    seen: Seen | None = None
 
 
 def checksum(request: Any) -> str:
     import hashlib
 
-    return "sha256:" + hashlib.sha256(mask(json.dumps(request, sort_keys=True).encode())).hexdigest()
+    return "sha256:" + hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
 def is_failure(value: Any) -> bool:
@@ -51,6 +97,12 @@ def load_failure(path: Path) -> Failure:
 
 
 def read_failure(value: Any, path: Path) -> Failure:
+    failure = _parse_failure(value, path)
+    protect_exchange(failure.exchange)  # a hand-typed or older file may hold a secret
+    return failure
+
+
+def _parse_failure(value: Any, path: Path) -> Failure:
     if not is_failure(value):
         raise BadInput(f"{path} is not a failure file", "It needs raw_output, prompt and tool_schema.")
     stored = check_format(value, path)
@@ -60,12 +112,18 @@ def read_failure(value: Any, path: Path) -> Failure:
     if exchange.protocol and exchange.protocol not in PROTOCOLS:
         raise BadInput(f"{path}: iqprobe knows no protocol {exchange.protocol!r}")
     exchange.request = _read_request(stored, exchange, hand_typed)
-    code = match[0] if (match := _CODE.match(as_text(stored.get("error")))) else None
+    exchange.masked = still_masked(exchange)
+    verdict = read_shape(stored, _Verdict, path)
+    code = verdict.code
+    if code is None and (match := _CODE.match(as_text(stored.get("error")))):
+        code = match[0]
     if hand_typed and code == "NO_TOOL_CALL":
         exchange.expect = exchange.expect or "call"
-    return Failure(
-        path, exchange, code, not hand_typed and stored["checksum"] != checksum(exchange.request), hand_typed
-    )
+    levels = verdict.levels
+    if code:
+        levels[code] = "error"
+    edited = not hand_typed and stored["checksum"] != checksum(exchange.request)
+    return Failure(path, exchange, code, edited, hand_typed, levels, verdict.seen)
 
 
 def _read_body(stored: dict[str, Any], path: Path) -> bytes:
@@ -98,33 +156,67 @@ def _nested(declaration: dict[str, Any]) -> dict[str, Any]:
     return {"type": "function", "function": {key: value for key, value in declaration.items() if key != "type"}}
 
 
-def failure_document(result: Result) -> dict[str, Any]:
-    exchange, lead = result.exchange, result.lead
-    assert exchange is not None and lead is not None
+def failure_document(result: Result, seen: Seen | None = None) -> dict[str, Any]:
+    """The content of a failure file, with every secret masked."""
+    assert result.exchange is not None
+    with protecting(secrets_in(result.exchange)):
+        document = {
+            "format": FORMAT,
+            **_verdict_fields(result, seen or Seen(1, 1)),
+            "timestamp": timestamp(),
+            **_exchange_fields(result, result.exchange),
+        }
+    # The checksum is of the request as it will be read back.
+    stored = _parse_failure(document | {"checksum": ""}, Path()).exchange.request
+    return document | {"checksum": checksum(stored)}
+
+
+def _verdict_fields(result: Result, seen: Seen) -> dict[str, Any]:
+    lead = result.lead
+    assert lead is not None
+    levels = {finding.code: finding.level for finding in result.findings}
+    levels |= {finding.code: finding.level for finding in result.errors}
+    error = f"{lead.code}: {mask_text(lead.message)}"
+    if others := [code for code in levels if code != lead.code]:
+        error += f" (also {', '.join(others)})"
+    return {"error": error, "code": lead.code, "levels": levels, "seen": asdict(seen)}
+
+
+def _exchange_fields(result: Result, exchange: Exchange) -> dict[str, Any]:
     protocol = PROTOCOLS.get(exchange.protocol or result.protocol or "", CHAT)
-    request = dict(as_dict(exchange.request))
-    others = dict.fromkeys(finding.code for finding in result.findings if finding.code != lead.code)
+    request, masked = dict(as_dict(exchange.request)), exchange.masked
+    sent = encode_json(request)
+    if (masked_sent := mask(sent)) != sent:
+        masked = list(dict.fromkeys([*masked, *current_masker().masked_values(request)]))
+        request = parse_json(masked_sent.decode())
+    fields = stored_fields(exchange, masked)
+    del fields["seconds"], fields["arrivals"]
     body = mask_stream(exchange.body)
-    document = {
-        "format": FORMAT,
-        "error": f"{lead} (also {', '.join(others)})" if others else str(lead),
-        "timestamp": timestamp(),
-        **{name: getattr(exchange, name) for name in STORED_FIELDS if name != "seconds"},
-        "model": exchange.model or as_text(request.get("model")) or None,
+    fields |= {
+        "model": fields["model"] or as_text(request.get("model")) or None,
         "protocol": protocol.name,
         "server": result.server,
-        "headers": {name: value for name, value in exchange.headers.items() if name in ("content-type", "server")},
+        "headers": {name: value for name, value in fields["headers"].items() if name not in _TRANSFER_HEADERS},
         "prompt": request.pop(protocol.prompt_key) if request.get(protocol.prompt_key) is not None else None,
         "tool_schema": request.pop("tools") if request.get("tools") is not None else None,
         "request": {key: value for key, value in request.items() if not (key == "model" and as_text(value))},
         "request_as_sent": exchange.request_as_sent,
         "raw_output": body.decode("utf-8", "replace"),
     }
-    if document["raw_output"].encode() != body:
-        document["raw_output_base64"] = base64.b64encode(body).decode()
-    # Of the request as it will be read back.
-    stored = read_failure(document | {"checksum": ""}, Path()).exchange.request
-    return document | {"checksum": checksum(stored)}
+    if fields["raw_output"].encode() != body:
+        fields["raw_output_base64"] = base64.b64encode(body).decode()
+    return fields
+
+
+def write_failure(path: Path, document: dict[str, Any]) -> None:
+    write_atomically(path, encode_json(document, indent=2) + b"\n")
+
+
+def record_seen(path: Path, seen: Seen) -> None:
+    """Say how often an archived fault was seen, once all the tries are in."""
+    stored = check_format(read_json(path), path)
+    if "checksum" in stored:  # rewriting a hand-typed file would lose its comments
+        write_failure(path, stored | {"seen": asdict(seen)})
 
 
 class FailureStore:
@@ -134,18 +226,21 @@ class FailureStore:
         self._scanned: set[str] = set()
         self._known: dict[tuple[str | None, str], Path] = {}
 
-    def archive(self, result: Result) -> None:
+    def archive(self, result: Result, seen: Seen | None = None) -> None:
         """Keep a failing result, unless its request and leading code are here already, and note the file on it."""
         if result.exit_status != 1 or result.lead is None:
             return
         try:
-            result.failure = self._keep(failure_document(result), result.lead.code).as_posix()
+            path = self._keep(failure_document(result, seen), result.lead.code)
+            result.failure = path.as_posix()
+            if seen:
+                record_seen(path, seen)
         except CannotStore as error:
             # The verdict stands, and a live request is still in its run.
             result.findings.append(Finding(error.code, str(error), level="warning"))
 
     def _keep(self, document: dict[str, Any], code: str) -> Path:
-        identity = _identity(read_failure(document, self.folder))
+        identity = _identity(_parse_failure(document, self.folder))
         with storing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with _locked(self.folder):
@@ -153,7 +248,7 @@ class FailureStore:
                     self._scan()
                 if identity not in self._known:
                     path = self.free_path(f"{time_prefix()}-{code.lower().replace('_', '-')}")
-                    write_json(path, document)
+                    write_failure(path, document)
                     self._scanned.add(path.name)
                     self._known[identity] = path
         return self._known[identity]
@@ -170,7 +265,8 @@ class FailureStore:
             self._scanned.add(name)
             if name.endswith(".json"):
                 with suppress(CannotTest):  # a file that can't be read is no duplicate
-                    self._known.setdefault(_identity(load_failure(self.folder / name)), self.folder / name)
+                    path = self.folder / name
+                    self._known.setdefault(_identity(_parse_failure(read_json(path), path)), path)
 
 
 def _identity(failure: Failure) -> tuple[str | None, str]:

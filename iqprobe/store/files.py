@@ -83,11 +83,16 @@ def storing(path: Path) -> Iterator[None]:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Write with keys masked. The file appears complete or not at all."""
+    """Write with keys masked."""
+    write_atomically(path, mask(data))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write what is masked already. The file appears complete or not at all."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     with storing(path):
         try:
-            partial.write_bytes(mask(data))
+            partial.write_bytes(data)
             partial.replace(path)
         except BaseException:
             partial.unlink(missing_ok=True)

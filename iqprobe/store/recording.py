@@ -11,19 +11,20 @@ from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.jsontext import encode_json
-from iqprobe.store.files import FORMAT, check_format, read_bytes, read_json, storing, write_json, write_whole
-from iqprobe.store.masking import PieceMasker, mask, mask_headers, mask_stream
+from iqprobe.store.credentials import Secret, find_secrets
+from iqprobe.store.exchange_fields import restore_fields, still_masked, stored_fields
+from iqprobe.store.files import FORMAT, check_format, read_bytes, read_json, storing, write_atomically, write_json
+from iqprobe.store.masking import (
+    PieceMasker,
+    current_masker,
+    mask_headers,
+    protect_exchange,
+    protect_recent,
+    protecting,
+)
 
 REQUEST, RAW, ASSEMBLED, META = "request.json", "response.raw", "response.json", "meta.json"
 FILES = (REQUEST, RAW, ASSEMBLED, META)
-# The fields of an Exchange that are stored as they are, with the type that each must have.
-STORED_FIELDS: dict[str, Any] = {
-    **dict.fromkeys(("url", "ending", "detail", "model", "protocol", "server", "expect", "expect_text"), str),
-    "status": int,
-    "seconds": int | float,
-    "stream": bool,
-    "headers": dict,
-}
 _COMPRESSED = ("gzip", "x-gzip", "deflate")
 
 
@@ -35,26 +36,44 @@ class Recording:
     """Marked unfinished from the start, so that a killed process leaves an honest record."""
 
     def __init__(
-        self, folder: Path, exchange: Exchange, method: str, headers: Iterable[tuple[str, str]], body: bytes
+        self,
+        folder: Path,
+        exchange: Exchange,
+        method: str,
+        headers: Iterable[tuple[str, str]],
+        body: bytes,
+        secrets: Iterable[Secret] | None = None,
     ) -> None:
+        """`secrets` are masked in these files only. Without them, the request's own are masked everywhere."""
         self.folder, self.exchange = folder, exchange
         self.size, self.is_flushed = 0, True
         self._pieces: list[bytes] = []
-        self._masker = PieceMasker()
-        self._meta = {"format": FORMAT, "time": timestamp(), "method": method, "request_headers": mask_headers(headers)}
+        headers = list(headers)
+        self._is_own_request = secrets is None
+        if secrets is None:
+            secrets = find_secrets(headers=headers, request=exchange.request, body=body)
+            protect_recent(secrets)
+        self._secrets = list(secrets)
+        with protecting(self._secrets):
+            self._masker, sent_headers = current_masker(), mask_headers(headers)
+        self._piece_masker = PieceMasker(self._masker)
+        self._meta = {"format": FORMAT, "time": timestamp(), "method": method, "request_headers": sent_headers}
+        masked_body = self._masker.mask(body)
+        self._masked = self._masker.masked_values(exchange.request) if masked_body != body else []
         exchange.status, exchange.ending = None, "unfinished"
         with storing(folder):
             folder.mkdir(parents=True, exist_ok=True)
             self._write_meta()
             if body:
-                (folder / REQUEST).write_bytes(mask(body))
+                (folder / REQUEST).write_bytes(masked_body)
             self._file = (folder / RAW).open("wb")
         self._started = time.perf_counter()
 
     def write(self, piece: bytes) -> None:
         self.size += len(piece)
         self.exchange.arrivals.append((round(time.perf_counter() - self._started, 4), len(piece)))
-        self._append(self._masker.feed(piece))
+        self._pieces.append(piece)
+        self._append(self._piece_masker.feed(piece))
 
     def flush(self) -> None:
         """What a full disk refuses stays in the buffer, so a later write or `close` reports it."""
@@ -63,20 +82,21 @@ class Recording:
             self._file.flush()
 
     def close(self, seconds: float | None = None) -> None:
-        """`seconds` is for an exchange that was timed by someone else."""
+        """Leaves the true body on the exchange. `seconds` is for an exchange that was timed by someone else."""
         exchange = self.exchange
         exchange.seconds = seconds or round(time.perf_counter() - self._started, 4)
         if not self._file.closed:  # by an earlier try that met a full disk
             with storing(self.folder), self._file:
-                self._append(self._masker.held)
+                self._append(self._piece_masker.held)
         _set_body(exchange, b"".join(self._pieces))
-        if (masked := mask_stream(exchange.body)) != exchange.body:
-            exchange.body = masked
-            write_whole(self.folder / RAW, zlib.compress(masked, wbits=31) if _is_compressed(exchange) else masked)
+        if (masked := self._masker.mask_stream(exchange.body)) != exchange.body:
+            raw = zlib.compress(masked, wbits=31) if _is_compressed(exchange) else masked
+            write_atomically(self.folder / RAW, raw)
+            if self._is_own_request:
+                protect_exchange(exchange)
         self._write_meta()
 
     def _append(self, data: bytes) -> None:
-        self._pieces.append(data)
         self.is_flushed = False
         try:
             self._file.write(data)
@@ -85,8 +105,9 @@ class Recording:
                 raise
 
     def _write_meta(self) -> None:
-        fields = {name: getattr(self.exchange, name) for name in (*STORED_FIELDS, "arrivals")}
-        write_whole(self.folder / META, encode_json(self._meta | fields) + b"\n")
+        with protecting(self._secrets):
+            fields = stored_fields(self.exchange, self._masked)
+        write_atomically(self.folder / META, encode_json(self._meta | fields) + b"\n")
 
 
 def write_assembled(folder: Path, document: Any) -> None:
@@ -102,10 +123,6 @@ def load_recording(folder: Path) -> Exchange:
     if (folder / META).exists():
         meta = check_format(read_json(folder / META), folder / META)
         restore_fields(exchange, meta, folder / META)
-        try:
-            exchange.arrivals = [(float(seconds), int(size)) for seconds, size in meta.get("arrivals", ())]
-        except (TypeError, ValueError):
-            raise BadInput(f"{folder / META}: arrivals is not a list of times and sizes") from None
     if exchange.ending != "unfinished":
         _set_body(exchange, read_bytes(folder / RAW))
     elif (folder / RAW).exists():
@@ -115,18 +132,9 @@ def load_recording(folder: Path) -> Exchange:
             exchange.request = read_json(folder / REQUEST)
         except BadInput:
             exchange.request = None  # an agent may send anything; its reply can still be judged
+    exchange.masked = still_masked(exchange)
+    protect_exchange(exchange)  # an older version may have stored a secret that it did not know for one
     return exchange
-
-
-def restore_fields(exchange: Exchange, stored: dict[str, Any], path: Path) -> None:
-    for name, kind in STORED_FIELDS.items():
-        if (value := stored.get(name)) is not None:
-            if not isinstance(value, kind) or (name == "expect" and value not in ("call", "text")):
-                raise BadInput(f"{path}: {name} can't be {value!r}")
-            setattr(exchange, name, value)
-    exchange.headers = {name.lower(): str(value) for name, value in exchange.headers.items()}
-    if exchange.ending != "complete" and stored.get("status") is None:
-        exchange.status = None
 
 
 def _is_compressed(exchange: Exchange) -> bool:

@@ -50,7 +50,7 @@ def test_no_command_lets_a_key_out(cli, fake, sending, monkeypatch, place):
     assert any(form in str(server.posts[0]).encode() for form in (TAIL, basic))
     # What follows must be safe even in a process that never knew the key.
     monkeypatch.delenv("IQPROBE_API_KEY", raising=False)
-    monkeypatch.setattr(masking, "_secrets", [])
+    monkeypatch.setattr(masking, "_protected", masking._Protected())
     for words in (["show"], ["show", "last"], ["parse-check", "runs", "--save"], ["rerun", "failures", "--junit", "j"]):
         outputs.append(cli(*words))
     outputs += [cli("report", "last"), cli("report", "last", "--html", "page.html")]
@@ -78,7 +78,7 @@ def in_two_pieces(connection):
 def test_an_echo_in_any_form_is_masked(cli, fake, monkeypatch, answer):
     probe = cli("tool-probe", *plant("environment", fake(answer).url, monkeypatch))
     monkeypatch.delenv("IQPROBE_API_KEY")
-    monkeypatch.setattr(masking, "_secrets", [])
+    monkeypatch.setattr(masking, "_protected", masking._Protected())
     shown = cli("show", "last")
     assert "*" * 10 in shown.out and TAIL not in everything([probe, shown])
 
@@ -89,7 +89,7 @@ def test_a_key_spelled_over_several_events_is_masked(cli, fake, monkeypatch, liv
     endpoint = plant("environment", fake(body).url, monkeypatch)
     cli("tool-probe", "--stream", *endpoint) if live else cli("parse-check", "--save", stdin=body)
     monkeypatch.delenv("IQPROBE_API_KEY")
-    monkeypatch.setattr(masking, "_secrets", [])
+    monkeypatch.setattr(masking, "_protected", masking._Protected())
     later = cli("parse-check", "failures", *["runs"] * live, "--json")
     assert [line["text"] for line in later.lines] == [f"It is {'*' * len(KEY)}."] * (1 + live)
     assert TAIL not in everything([later])
