@@ -1,13 +1,10 @@
-"""The child process that runs templates: one JSON line in, one out.
+"""The script that runs templates in a child process. Each job is a JSON text.
 
-It is run by path and imports nothing of iqprobe, so that it starts fast. Its Jinja is set up as transformers' is.
+It imports nothing of iqprobe, so that it starts fast. Its Jinja is set up as transformers' is.
 """
 
 import contextlib
-import gc
 import json
-import signal
-import sys
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NoReturn
@@ -145,23 +142,12 @@ def _describe(error: Exception) -> dict[str, Any]:
     return {"error": reason[:2000], "line": line, "refused": refused}
 
 
-def serve(memory_bytes: int, seconds: int) -> None:
-    # Windows has no `resource`, and macOS refuses this limit. The parent's clock still holds there.
+def make_handler(memory_bytes: int) -> Callable[[str], dict[str, Any]]:
+    # Windows has no `resource`, and macOS refuses this limit. The time limit still holds there.
     with contextlib.suppress(ImportError, ValueError, OSError):
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
-    alarm = getattr(signal, "alarm", lambda seconds: 0)
     worker = _Worker()
-    gc.freeze()
-    gc.set_threshold(50_000)
-    reply: dict[str, Any] = {"ready": True}
-    while True:
-        sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
-        sys.stdout.buffer.flush()
-        alarm(0)
-        if not (line := sys.stdin.buffer.readline()):
-            return
-        alarm(2 * seconds)  # ends an endless loop even if the parent is gone
-        reply = worker.answer(json.loads(line))
+    return lambda job: worker.answer(json.loads(job))

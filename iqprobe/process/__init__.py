@@ -1,0 +1,1 @@
+"""Run a script in a child process that can be killed, and exchange messages with it."""
