@@ -15,8 +15,11 @@ from benchmarks import inputs
 from benchmarks.measure import Figure, best_cpu, faster
 from iqprobe.dialects.shapes import write_call
 from iqprobe.dialects.table import DIALECTS
+from iqprobe.servers.sglang import Sglang
 
-_SGLANG_PARSERS = {family: row.sglang for row in DIALECTS.values() for family in row.families if row.sglang}
+_SGLANG_PARSERS = {
+    family: parsers.tool for name, parsers in Sglang.parsers.items() for family in DIALECTS[name].families
+}
 
 
 def check(_: Path) -> Iterator[Figure]:
@@ -107,5 +110,5 @@ def _written() -> list[inputs.Json]:
         {"family": row.families[0], "text": write_call(row, **call), "calls": [call], "tools": [inputs.tool()]}
         for row in DIALECTS.values()
         for call in calls
-        if row.sglang and row.families
+        if row.name in Sglang.parsers and row.families
     ]

@@ -46,10 +46,10 @@ def _specific_fix(finding: Finding, server: Server, context: FixContext) -> str:
         return (server.template_fix or _ANY_TEMPLATE_FIX).format(need=finding.template_need)
     dialect = context.dialect
     flags = parser_flags(dialect, context.thinks) if dialect and finding.code in _PARSER_CODES else {}
-    if finding.code == "THINK_IN_CONTENT":
-        flags = {name: line for name, line in flags.items() if "--reasoning-parser" in line}
+    if dialect and finding.code == "THINK_IN_CONTENT":
+        flags = {name: line for name, line in flags.items() if SERVERS[name].reasoning_parser(dialect, context.thinks)}
     if dialect and server.name in flags:
-        plugin = _plugin(dialect, server.name)
+        plugin = server.plugin_for(dialect)
         restart = f"Install the {plugin} plugin, and restart" if plugin else "Restart"
         return f"{restart} {server.title} with {flags[server.name]}."
     if fix := server.fixes.get(finding.code):
@@ -58,27 +58,14 @@ def _specific_fix(finding: Finding, server: Server, context: FixContext) -> str:
         return ""
     sentences = [CATALOG[finding.code].fix]
     for name, line in flags.items():
-        plugin = _plugin(dialect, name)
+        plugin = SERVERS[name].plugin_for(dialect)
         sentences.append(f"{SERVERS[name].title}{f', with the {plugin} plugin' if plugin else ''}: {line}.")
     return " ".join(sentences)
 
 
-def _plugin(dialect: Dialect, server: str) -> str:
-    return dialect.vllm_plugin if server == "vllm" else ""
-
-
 def parser_flags(dialect: Dialect, thinks: bool = True) -> dict[str, str]:
-    """By server. A reasoning parser would swallow the answer of a model that does not think, so it needs a reason."""
-    flags = {}
-    for server, switch, tool_parser, reasoning_parser in (
-        ("vllm", "--enable-auto-tool-choice ", dialect.vllm, dialect.vllm_reasoning),
-        ("sglang", "", dialect.sglang, dialect.sglang_reasoning),
-    ):
-        if tool_parser:
-            flags[server] = f"{switch}--tool-call-parser {tool_parser}"
-            if reasoning_parser and (thinks or dialect.always_thinks):
-                flags[server] += f" --reasoning-parser {reasoning_parser}"
-    return flags
+    """The flags that make a server parse the dialect, by the name of each server that can."""
+    return {name: flags for name, server in SERVERS.items() if (flags := server.parser_flags(dialect, thinks))}
 
 
 def describe(dialect: Dialect, thinks: bool = True) -> Syntax:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from iqprobe.core.errors import BadInput
@@ -9,6 +10,12 @@ from iqprobe.dialects.forms import first_literal, to_pattern
 
 Shape = Literal["object", "header", "tags", "python"]
 _LONGEST_FORM = 400
+_TYPE_NAMES: dict[Any, str] = {
+    str: "a string",
+    bool: "true or false",
+    tuple[str, ...]: "a list of strings",
+    Shape: f"one of {', '.join(get_args(Shape))}",
+}
 
 
 class Dialect(NamedTuple):
@@ -36,25 +43,29 @@ class Dialect(NamedTuple):
     thought: str = ""  # the markers around {reasoning}
     tokens: tuple[str, ...] = ()  # control tokens, which are no part of the prose
     prose_prefix: str = ""  # what the model writes before prose
-    # Who writes it, and the servers' parsers for the first of them.
-    families: tuple[str, ...] = ()
-    vllm: str = ""
-    vllm_reasoning: str = ""
-    vllm_plugin: str = ""
-    sglang: str = ""
-    sglang_reasoning: str = ""
+    families: tuple[str, ...] = ()  # the models that write it; a server's parsers are those for the first
     always_thinks: bool = False  # so the reasoning parser is needed even where a reply shows no reasoning
+    # In a user's row, the keys and values that name servers' parsers. `Server.parsers_for` reads them.
+    server_settings: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def vllm_plugin(self) -> str:  # until its caller uses Server.plugin_for
+        return "vllm-iquest-q1" if self.name == "iquest-q1" else ""
 
 
-def dialect_from_table(name: str, table: dict[str, Any]) -> Dialect:
-    """One `[dialects.NAME]` table. Raises BadInput."""
+_KEY_TYPES = {key: kind for key, kind in Dialect.__annotations__.items() if key not in ("name", "server_settings")}
+
+
+def dialect_from_table(name: str, table: Any, server_keys: Sequence[str] = ()) -> Dialect:
+    """One `[dialects.NAME]` table, in which the `server_keys` are allowed too. Raises BadInput."""
+    # Until the callers have moved.
+    server_keys = server_keys or ("vllm", "vllm_reasoning", "vllm_plugin", "sglang", "sglang_reasoning")
+    if isinstance(table, dict):
+        table.pop("server_settings", None)
     try:
-        if not isinstance(table, dict):
-            raise ValueError("it must be a table")
-        fields = {key: _field(key, value) for key, value in table.items()}
-        if missing := [key for key in ("shape", "call") if key not in fields]:
-            raise ValueError(f"{missing[0]} is missing")
-        row = Dialect(name, **fields)
+        fields = _convert_table(table, _KEY_TYPES | dict.fromkeys(server_keys, str))
+        server_settings = tuple((key, fields.pop(key)) for key in server_keys if key in fields)
+        row = Dialect(name, **fields, server_settings=server_settings)
         _check_forms(row)
     except ValueError as error:
         raise BadInput(f"[dialects.{name}]: {error}", "docs/dialects.md lists the keys, with examples.") from None
@@ -63,35 +74,41 @@ def dialect_from_table(name: str, table: dict[str, Any]) -> Dialect:
 
 def dialect_to_toml(row: Dialect) -> str:
     name = row.name if re.fullmatch(r"[A-Za-z0-9_-]+", row.name) else _toml(row.name)
-    changed = [(key, value) for key, value in row._asdict().items() if value != Dialect._field_defaults.get(key)]
-    return f"[dialects.{name}]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in changed if key != "name")
+    changed = [(key, getattr(row, key)) for key in _KEY_TYPES if getattr(row, key) != Dialect._field_defaults.get(key)]
+    lines = (f"{key} = {_toml(value)}\n" for key, value in (*changed, *row.server_settings))
+    return f"[dialects.{name}]\n" + "".join(lines)
 
 
 def _toml(value: Any) -> str:
     return re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
-def _field(key: str, value: Any) -> Any:
-    keys = Dialect._fields[1:]
-    if key not in keys:
-        from difflib import get_close_matches
+def _convert_table(table: Any, types: dict[str, Any]) -> dict[str, Any]:
+    import msgspec
 
-        nearest = get_close_matches(str(key), keys, n=1)
-        hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(keys)}"
-        raise ValueError(f"unknown key {key!r}; {hint}")
-    default = Dialect._field_defaults.get(key, "")
-    if isinstance(default, tuple):
-        if not isinstance(value, list | tuple) or not all(isinstance(entry, str) for entry in value):
-            raise ValueError(f"{key} must be a list of strings")
-        return tuple(value)
-    if type(value) is not type(default):
-        raise ValueError(f"{key} must be {'true or false' if isinstance(default, bool) else 'a string'}")
-    return value
+    if not isinstance(table, dict):
+        raise ValueError("it must be a table")
+    fields = {}
+    for key, value in table.items():
+        if key not in types:
+            raise ValueError(f"unknown key {key!r}; {_suggest_key(key, list(types))}")
+        try:
+            fields[key] = msgspec.convert(value, types[key])
+        except msgspec.ValidationError:
+            raise ValueError(f"{key} must be {_TYPE_NAMES[types[key]]}") from None
+    if missing := [key for key in ("shape", "call") if key not in fields]:
+        raise ValueError(f"{missing[0]} is missing")
+    return fields
+
+
+def _suggest_key(key: str, keys: list[str]) -> str:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(key, keys, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(keys)}"
 
 
 def _check_forms(row: Dialect) -> None:
-    if row.shape not in get_args(Shape):
-        raise ValueError(f"shape is {row.shape!r}, not one of {', '.join(get_args(Shape))}")
     named = ("{name}",) if row.shape in ("header", "tags") else ()
     _check_form("call", row.call, *named, "{body}")
     for form in row.also:

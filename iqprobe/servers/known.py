@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from iqprobe.dialects.rows import Dialect, dialect_from_table
 from iqprobe.servers import deepseek, gemini, llama_cpp, lm_studio, mlx_lm, ollama, openrouter, sglang, vllm
 from iqprobe.servers.hosting import host_of, is_provider
 from iqprobe.servers.server import Server
@@ -34,6 +35,11 @@ UNRECOGNISED = _Unrecognised()
 
 def server_named(name: str | None) -> Server:
     return SERVERS.get(name or "", UNRECOGNISED)
+
+
+def configured_dialect(name: str, table: Any) -> Dialect:
+    """A user's `[dialects.NAME]` table, which may name each server's parsers too. Raises BadInput."""
+    return dialect_from_table(name, table, [key for server in SERVERS.values() for key in server.dialect_keys])
 
 
 def recognise_server(document: Any, headers: Mapping[str, str], url: str | None = None) -> str | None:

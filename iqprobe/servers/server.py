@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from iqprobe.core.paths import FieldPath, as_dict, as_text, dig
+from iqprobe.dialects.rows import Dialect
 
 Request = dict[str, Any]
 
@@ -33,6 +34,15 @@ class Signs(NamedTuple):
         return bool(self.error and error and re.search(self.error, error))
 
 
+class Parsers(NamedTuple):
+    """A server's names for the parsers of one dialect."""
+
+    tool: str
+    reasoning: str = ""
+    plugin: str = ""  # the package that provides them, if the server does not
+    other_flags: str = ""  # what else the server needs for this dialect
+
+
 class Routes(Protocol):
     """The server's own routes, on the endpoint's origin. Every request to them is recorded and counted."""
 
@@ -57,12 +67,45 @@ class Server:
     proven_fixes: Mapping[str, str] = MappingProxyType({})
     # The user picks the tool parser by name. Other servers derive it from the template, so a bad template breaks it.
     has_named_parsers = False
+    # Those names, by dialect.
+    parsers: Mapping[str, Parsers] = MappingProxyType({})
+    # Flags without which the tool parser does not run.
+    tool_parser_switches: tuple[str, ...] = ()
     # Many providers run it, and their replies look like those of the user's own.
     is_often_hosted = False
     # A gateway can hide its signs, so `context_length` is also tried on a server that is not recognised.
     is_found_by_route = False
     # Request fields that leave the output limit to the server, whose own cap applies only then.
     default_limit_fields: Mapping[str, Any] = MappingProxyType({})
+
+    @property
+    def dialect_keys(self) -> tuple[str, ...]:
+        """The keys with which a user's `[dialects.NAME]` table gives this server's `Parsers`."""
+        return (self.name, f"{self.name}_reasoning", f"{self.name}_plugin") if self.has_named_parsers else ()
+
+    def parsers_for(self, dialect: Dialect) -> Parsers | None:
+        configured = dict(dialect.server_settings)
+        names = [configured.get(key, "") for key in self.dialect_keys]
+        return Parsers(*names) if names and names[0] else self.parsers.get(dialect.name)
+
+    def parser_flags(self, dialect: Dialect, thinks: bool = True) -> str:
+        """The flags that make this server parse a dialect, or "" if it has no parser for it."""
+        parsers = self.parsers_for(dialect)
+        if parsers is None:
+            return ""
+        flags = [*self.tool_parser_switches, "--tool-call-parser", parsers.tool, parsers.other_flags]
+        if reasoning := self.reasoning_parser(dialect, thinks):
+            flags += ["--reasoning-parser", reasoning]
+        return " ".join(filter(None, flags))
+
+    def reasoning_parser(self, dialect: Dialect, thinks: bool) -> str:
+        """It would swallow the answer of a model that does not think, so it is named only for one that does."""
+        parsers = self.parsers_for(dialect)
+        return parsers.reasoning if parsers and (thinks or dialect.always_thinks) else ""
+
+    def plugin_for(self, dialect: Dialect) -> str:
+        parsers = self.parsers_for(dialect)
+        return parsers.plugin if parsers else ""
 
     async def context_length(self, routes: Routes) -> int | None:
         return None

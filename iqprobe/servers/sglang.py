@@ -1,8 +1,48 @@
 """SGLang. Its /server_info route is never requested: that can return the API keys, and iqprobe records replies."""
 
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length
-from iqprobe.servers.server import Request, Routes, Server, Signs
+from iqprobe.servers.server import Parsers, Request, Routes, Server, Signs
 
+# By dialect, from SGLang's registries. A dialect is left out where SGLang has no parser for it.
+_PARSERS = {
+    "hermes": Parsers("qwen", "qwen3"),
+    "mistral-array": Parsers("mistral"),
+    "llama-3": Parsers("llama3"),
+    "gigachat-3": Parsers("gigachat3"),
+    "internlm": Parsers("interns1", "interns1"),
+    "cohere": Parsers("cohere_command4", "cohere_command4"),
+    "inkling": Parsers("inkling", "inkling"),
+    "apertus": Parsers("apertus2509", "apertus2509"),
+    "dots-json": Parsers("dots", "dots"),
+    "k2-horizon-json": Parsers("k2_horizon", "k2_horizon"),
+    "lfm2-json": Parsers("lfm2"),
+    "deepseek-v3": Parsers("deepseekv3", "deepseek-r1"),
+    "deepseek-v3.1": Parsers("deepseekv31", "deepseek-v3"),
+    "kimi-k2": Parsers("kimi_k2", "kimi_k2"),
+    "mistral": Parsers("mistral", "mistral"),
+    "gpt-oss": Parsers("gpt-oss", "gpt-oss"),
+    "gemma-4": Parsers("gemma4", "gemma4"),
+    "iquest-q1": Parsers("iquest_q1", "iquest_q1"),
+    "qwen3-coder": Parsers("qwen3_coder", "qwen3"),
+    "hunyuan-v3": Parsers("hunyuan", "hunyuan"),
+    "glm-4.5": Parsers("glm45", "glm45"),
+    "glm-4.7": Parsers("glm47", "glm45"),
+    "k2-horizon": Parsers("k2_horizon", "k2_horizon"),
+    "minimax-m2": Parsers("minimax-m2", "minimax"),
+    "dots": Parsers("dots", "dots"),
+    "deepseek-v3.2": Parsers("deepseekv32", "deepseek-v3"),
+    "deepseek-v4": Parsers("deepseekv4", "deepseek-v4"),
+    "deepseek-v4.1": Parsers("deepseekv41", "deepseek-v41"),
+    "gigachat-3.5": Parsers("gigachat35", "gigachat35"),
+    "step-3": Parsers("step3", "step3"),
+    "muse-glimmer": Parsers("muse", "muse"),
+    "minicpm-5": Parsers("minicpm5"),
+    "kimi-k3": Parsers("kimi_k3", "kimi_k3"),
+    "minimax-m3": Parsers("minimax-m3", "minimax-m3"),
+    "pythonic": Parsers("pythonic"),
+    "llama-4": Parsers("pythonic"),
+    "lfm2": Parsers("lfm2"),
+}
 _FIXES = {
     "TOOLS_NOT_ENABLED": "Restart SGLang with --tool-call-parser {tool_parser}.",
     "CONTEXT_TOO_SMALL": "Restart SGLang with a larger --context-length.",
@@ -26,6 +66,7 @@ class Sglang(Server):
     fixes = _FIXES
     template_fix = "Restart SGLang with --chat-template FILE, using a template that {need}."
     has_named_parsers = True
+    parsers = _PARSERS
     is_often_hosted = True
 
     async def context_length(self, routes: Routes) -> int | None:
