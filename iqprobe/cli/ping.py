@@ -21,7 +21,5 @@ def ping(
     as_json: Json = False,
 ) -> int:
     """Get a baseline: does readable text come back?"""
-    payload = ping_payload(prompt, stream=bool(stream))
-    if max_tokens:
-        payload.request["max_tokens"] = max_tokens
+    payload = ping_payload(prompt, stream=bool(stream), max_tokens=max_tokens)
     return probe_once("ping", payload, options, as_json).exit_status

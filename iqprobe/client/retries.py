@@ -1,16 +1,13 @@
-"""When to send a request or send it again, and what to change in a built-in one that the server refused."""
+"""When to send a request, and when to send it again to a server that was busy."""
 
 import asyncio
 import re
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
 
-from iqprobe.checks.delivery import BUSY_STATUSES
+from iqprobe.checks.availability import waiting_can_help
 from iqprobe.core.result import Result
-from iqprobe.inputs.payload import OPTIONAL_FIELDS
 
 MAX_RETRIES = 2
 _FIRST_DELAY = 0.5
@@ -34,8 +31,8 @@ class Pace:
 
 def retry_delay(result: Result, retries: int) -> float | None:
     """Seconds to wait before trying a busy server again, or None to give up."""
-    exchange, lead = result.exchange, result.lead
-    if not (exchange and lead and lead.code == "UNAVAILABLE" and exchange.status in BUSY_STATUSES):
+    exchange = result.exchange
+    if exchange is None or not waiting_can_help(result):
         return None
     if retries >= MAX_RETRIES or exchange.headers.get("x-should-retry") == "false":
         return None
@@ -48,21 +45,3 @@ def retry_delay(result: Result, retries: int) -> float | None:
         elif asked := _RETRY_DELAY.search(exchange.body):
             delay = float(asked[1])
     return max(delay, 0) if delay <= _LONGEST_DELAY else None
-
-
-def refused_option(result: Result, request: dict[str, Any]) -> str | None:
-    """An option of the request that the server's refusal names."""
-    exchange = result.exchange
-    if not (exchange and result.lead and exchange.status in (400, 422)):
-        return None
-    if result.lead.code != "ERROR_IN_BODY":
-        return None
-    said = exchange.body.decode("utf-8", "replace")
-    return next((option for option in OPTIONAL_FIELDS if option in request and option in said), None)
-
-
-def without_refused(request: dict[str, Any], refused: Collection[str]) -> dict[str, Any]:
-    kept = {key: value for key, value in request.items() if key not in refused}
-    if "max_tokens" in refused and "max_tokens" in request:
-        kept["max_completion_tokens"] = request["max_tokens"]  # the limit itself is never dropped
-    return kept

@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from iqprobe.checks.advice import FixContext
 from iqprobe.checks.case import Rules
 from iqprobe.checks.finish import finish
 from iqprobe.checks.judge import judge
+from iqprobe.client.adjustments import Adjustments
 from iqprobe.client.endpoint import Endpoint
 from iqprobe.client.recorder import Recorder
-from iqprobe.client.retries import Pace, refused_option, retry_delay, without_refused
+from iqprobe.client.retries import Pace, retry_delay
 from iqprobe.core.errors import BadInput, OverLimit
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.finding import Finding
@@ -21,10 +23,13 @@ from iqprobe.core.paths import as_text
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import Payload
 from iqprobe.servers.known import recognise_server
-from iqprobe.store.recording import is_recording, write_assembled
+from iqprobe.store.recording import write_assembled
 from iqprobe.store.runs import Run, promote, set_aside, side_folder
 from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
+
+_MAX_ADJUSTMENTS = 6  # of one request
+_SHORTEST_TIMEOUT = 0.1
 
 
 class BudgetSpent(OverLimit):
@@ -36,19 +41,27 @@ class _NoModel(Exception):
         self.result = result
 
 
+class _Question(NamedTuple):
+    payload: Payload
+    protocol: Protocol
+    model: str | None
+
+
 class Session:
+    """Several requests may be in flight at once. They share the budget, and what is learned about the server."""
+
     def __init__(self, endpoint: Endpoint, run: Run, rules: Rules, max_requests: int | None = None) -> None:
         self.endpoint, self.run, self.rules, self.max_requests = endpoint, run, rules, max_requests
         self.server = endpoint.server
         self.requests = self.prompt_tokens = self.completion_tokens = 0
         self.pace: Pace | None = None
         self.model_list: Any = None  # the body of the models route, once fetched
+        self.context_length: int | None = None  # if it is set, the token limits of built-in requests are fitted to it
         self._recorder = Recorder(endpoint)
         self._roots: dict[str, list[str]] = {}
         self._models: list[str] | None = None
         self._listing = asyncio.Lock()
-        self.refused: set[str] = set()
-        self._has_streamed = False
+        self._adjustments = Adjustments()
 
     async def __aenter__(self) -> Self:
         return self
@@ -68,10 +81,20 @@ class Session:
         return finish(findings, self.rules, FixContext(self.server, url=self.endpoint.base_url))
 
     def protocol_for(self, payload: Payload) -> Protocol:
+        """The protocol that the user chose, or else the one that the request is written in."""
         name = self.endpoint.protocol or payload.protocol or CHAT.name
-        if payload.protocol not in (None, name):
-            raise BadInput(f"the stored request is in the {payload.protocol} protocol, and can't be sent as {name}")
+        # The chat route takes extra fields, so a request that only looks like another protocol's may go there as it is.
+        may_be_chat = name == CHAT.name and payload.protocol_is_inferred and CHAT.prompt_key in payload.request
+        if payload.protocol not in (None, name) and not may_be_chat:
+            raise BadInput(
+                f"the request is in the {payload.protocol} protocol, and can't be sent as {name}",
+                f"Pass --protocol {payload.protocol}, or give a chat-style request, which iqprobe can convert.",
+            )
         return PROTOCOLS[name]
+
+    def adjusted(self, payload: Payload) -> dict[str, Any]:
+        """The payload's request, with the changes that this server is known to need if it is a built-in one."""
+        return self._known_adjustments().apply(payload)
 
     def roots(self, protocol: Protocol) -> list[str]:
         """The paths that the API may be under. Only one is left once a request has got through."""
@@ -87,7 +110,7 @@ class Session:
         except _NoModel as missing:
             result = missing.result
         else:
-            result = await self._ask_until_answered(payload, protocol, model, folder)
+            result = await self._ask_until_answered(_Question(payload, protocol, model), folder)
             await self._name_the_models(result, protocol, folder)
         result.source = result.run = folder.as_posix()
         return result
@@ -98,7 +121,13 @@ class Session:
         await self._send(path, protocol, exchange, folder, self.endpoint.timeout)
         return exchange
 
+    async def list_models(self, protocol: Protocol, folder: Path) -> list[str]:
+        """The models that the server lists. It is asked only once, unless it could not be reached."""
+        await self._fetch_models(protocol, folder)
+        return self._models or []
+
     async def _send(self, path: str, protocol: Protocol, exchange: Exchange, folder: Path, timeout: float) -> None:
+        """Every request goes through here, and is sent exactly once."""
         if not self.has_budget:
             raise self.budget_spent()
         self.requests += 1
@@ -107,56 +136,68 @@ class Session:
         body = b"" if exchange.request is None else encode_json(exchange.request)
         headers = self.endpoint.request_headers(protocol)
         await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
-        # llama.cpp closes a kept connection just after a stream, unread, so the next request may need a new one.
-        if self._has_streamed and exchange.ending == "connect_failed" and (exchange.seconds or 0) < min(timeout / 2, 1):
-            exchange.detail = ""
-            await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
-        self._has_streamed |= bool(exchange.stream) and exchange.ending == "complete"
 
-    async def _ask_until_answered(
-        self, payload: Payload, protocol: Protocol, model: str | None, folder: Path
-    ) -> Result:
-        timeout, retries, repeats = self.endpoint.timeout, 0, 0
+    async def _ask_until_answered(self, question: _Question, folder: Path) -> Result:
+        """Send again while the server is busy, or refuses an option that iqprobe chose. One timeout covers it all."""
+        payload, timeout = question.payload, self.endpoint.timeout
+        adjustments = Adjustments()
+        times_busy = times_adjusted = 0
         while True:
-            request = without_refused(payload.request, self.refused) if payload.built_in else payload.request
-            root, *other_roots = self.roots(protocol)
-            result = await self._ask_once(payload, request, protocol, model, root, folder, timeout)
-            if other_roots and _is_wrong_path(result) and self.has_budget:
-                side = side_folder(folder)
-                second = await self._ask_once(payload, request, protocol, model, other_roots[0], side, timeout)
-                if second.reply.document is not None and not _is_wrong_path(second):
-                    promote(side)
-                    result, root = second, other_roots[0]
-            self._roots[protocol.name] = [root]
-            result.retries = repeats
-            if payload.built_in and (option := refused_option(result, request)):
-                self.refused.add(option)
-                delay: float | None = 0
+            adjustments = adjustments.merged(self._known_adjustments())
+            result = await self._ask_at_each_root(question, adjustments.apply(payload), folder, timeout)
+            result.retries = times_busy + times_adjusted
+            if times_adjusted and result.reply.has_message and not result.reply.error:
+                # Only a change that helped is kept, since a refusal may name an option that was not its cause.
+                self._adjustments = self._adjustments.merged(adjustments)
+            delay: float | None = 0
+            if times_adjusted < _MAX_ADJUSTMENTS and (adjusted := adjustments.after(result, payload)):
+                adjustments, times_adjusted = adjusted, times_adjusted + 1
             else:
-                delay, retries = retry_delay(result, retries), retries + 1
+                adjusted, delay = None, retry_delay(result, times_busy)
+                times_busy += 1
             # Waiting for a turn under --rate is not the server's time, so it is not taken off.
             timeout -= (result.exchange and result.exchange.seconds) or 0
-            if delay is None or not self.has_budget or delay >= timeout:
+            if delay is None or (delay >= timeout and not adjusted):
                 return result
-            await asyncio.sleep(delay)
-            if not self.has_budget:  # others spent it meanwhile
+            if self.has_budget:
+                await asyncio.sleep(delay)
+            if not self.has_budget:
+                if adjusted:  # the refusal was of iqprobe's own choice, so it must not stand as the server's fault
+                    result.findings = self.finish([self.budget_spent().finding()])
                 return result
             set_aside(folder)
-            timeout, repeats = round(max(timeout - delay, 0.1), 1), repeats + 1
+            timeout = round(max(timeout - delay, _SHORTEST_TIMEOUT), 1)
+
+    def _known_adjustments(self) -> Adjustments:
+        return self._adjustments.merged(Adjustments(context_length=self.context_length))
+
+    async def _ask_at_each_root(
+        self, question: _Question, request: dict[str, Any], folder: Path, timeout: float
+    ) -> Result:
+        """Try the second root if the first is a wrong path, and remember the one where the API answered."""
+        root, *other_roots = self.roots(question.protocol)
+        result = await self._ask_once(question, request, root, folder, timeout)
+        if other_roots and _has_code(result, "WRONG_PATH") and self.has_budget:
+            side = side_folder(folder)
+            second = await self._ask_once(question, request, other_roots[0], side, timeout)
+            if _is_from_the_api(second) or _has_code(second, "UNAVAILABLE"):
+                promote(side)
+                result, root = second, other_roots[0]
+        if _is_from_the_api(result) and not _has_code(result, "UNAVAILABLE"):
+            self._roots[question.protocol.name] = [root]
+        return result
 
     async def _ask_once(
-        self,
-        payload: Payload,
-        request: dict[str, Any],
-        protocol: Protocol,
-        model: str | None,
-        root: str,
-        folder: Path,
-        timeout: float,
+        self, question: _Question, request: dict[str, Any], root: str, folder: Path, timeout: float
     ) -> Result:
+        payload, protocol, model = question
         stream = request["stream"] is True if "stream" in request else payload.stream
-        request = request if payload.protocol else protocol.build(request)
-        request = protocol.with_model(request, model) if model else request
+        if payload.protocol is None:
+            request = protocol.build(request)
+        if model:
+            request = protocol.with_model(request, model)
+        if protocol.stream_in_body and "stream" not in request:
+            stream = bool(protocol.asked({}).stream)  # the protocol's default
         exchange = Exchange(b"", request, model=model, stream=stream, protocol=protocol.name, server=self.server)
         exchange.expect, exchange.expect_text = payload.expect, payload.expect_text
         await self._send(root + protocol.route(model or "", stream), protocol, exchange, folder, timeout)
@@ -169,39 +210,57 @@ class Session:
         return result
 
     async def _choose_model(self, payload: Payload, protocol: Protocol, folder: Path) -> str | None:
-        """None if the server has no list: some need no model, and the others' refusal says so."""
+        """None if the server lists no models. Some servers need none, and the others will say that they do."""
         own = payload.model or as_text(payload.request.get("model"))
         configured = self.endpoint.model or protocol.routed_model(self.endpoint.base_url)
         if model := (own if payload.model_is_fixed else configured or own):
             return model
-        models = await self.list_models(protocol, folder)
+        if unanswered := await self._fetch_models(protocol, folder):
+            side, result = unanswered
+            promote(side)
+            raise _NoModel(result)
+        models = self._models or []
         if len(models) > 1:
-            message = f"no model was chosen, and the server has several: {clip(', '.join(models), 600)}"
-            raise _NoModel(Result([Finding("UNKNOWN_MODEL", message)], server=self.server))
-        if not models and not protocol.stream_in_body:
+            message = f"no model was chosen, and the server has several: {_listed(models)}"
+        elif not models and not protocol.stream_in_body:
             message = "no model was chosen, the server lists none, and this protocol needs one in the URL"
-            raise _NoModel(Result([Finding("UNKNOWN_MODEL", message)], server=self.server))
-        return models[0] if models else None
+        else:
+            return models[0] if models else None
+        raise _NoModel(Result(self.finish([Finding("UNKNOWN_MODEL", message)]), server=self.server))
 
-    async def list_models(self, protocol: Protocol, folder: Path) -> list[str]:
+    async def _fetch_models(self, protocol: Protocol, folder: Path) -> tuple[Path, Result] | None:
+        """If the server could not be reached, give the folder and the result of that request."""
         async with self._listing:
-            for root in self.roots(protocol) if self._models is None else ():
-                side = side_folder(folder)
-                exchange = await self.fetch(root + protocol.models_route, side, protocol)
-                if exchange.ending in ("connect_failed", "timed_out") and not is_recording(folder):
-                    promote(side)
-                    raise _NoModel(judge(exchange, self.rules))
+            if self._models is not None:
+                return None
+            for root in self.roots(protocol):
+                side, exchange = await self._fetch_when_free(root + protocol.models_route, folder, protocol)
+                if exchange.ending in ("connect_failed", "timed_out"):
+                    return side, judge(exchange, self.rules)
                 self.model_list = json_body(exchange)
                 self.server = self.server or recognise_server(self.model_list, exchange.headers, exchange.url)
-                self._models = protocol.listed_models(self.model_list)
                 if exchange.status != 404:
                     break
-            return self._models or []
+            self._models = protocol.listed_models(self.model_list)
+            return None
+
+    async def _fetch_when_free(self, path: str, folder: Path, protocol: Protocol) -> tuple[Path, Exchange]:
+        """A GET that is repeated while the server is busy. Each try is recorded beside the request in `folder`."""
+        times_busy = 0
+        while True:
+            side = side_folder(folder)
+            exchange = await self.fetch(path, side, protocol)
+            delay = None if exchange.status == 200 else retry_delay(judge(exchange, self.rules), times_busy)
+            if delay is None or delay >= self.endpoint.timeout or not self.has_budget:
+                return side, exchange
+            await asyncio.sleep(delay)
+            times_busy += 1
 
     async def _name_the_models(self, result: Result, protocol: Protocol, folder: Path) -> None:
         if result.lead and result.lead.code == "UNKNOWN_MODEL" and self.has_budget:
-            models = await self.list_models(protocol, folder)
-            result.lead.message += f"; the server lists: {clip(', '.join(models), 600)}" if models else ""
+            with suppress(BudgetSpent):
+                if models := await self.list_models(protocol, folder):
+                    result.lead.message += f"; the server lists: {_listed(models)}"
 
 
 def json_body(exchange: Exchange) -> Any:
@@ -212,5 +271,13 @@ def json_body(exchange: Exchange) -> Any:
         return None
 
 
-def _is_wrong_path(result: Result) -> bool:
-    return any(finding.code == "WRONG_PATH" for finding in result.findings)
+def _listed(models: list[str]) -> str:
+    return clip(", ".join(models), 600)
+
+
+def _has_code(result: Result, code: str) -> bool:
+    return any(finding.code == code for finding in result.findings)
+
+
+def _is_from_the_api(result: Result) -> bool:
+    return result.reply.document is not None and not _has_code(result, "WRONG_PATH")

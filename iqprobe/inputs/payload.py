@@ -12,14 +12,12 @@ from iqprobe.core.paths import as_text, dig
 from iqprobe.store.failures import is_failure, read_failure
 from iqprobe.store.files import read_json
 from iqprobe.store.recording import load_recording
+from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of_request
 
 # Room for a short thought before the answer. A model that needs more is asked again with the larger limit.
 FIRST_LIMIT = 1024
 THINKING_LIMIT = 8192
-
-# A built-in request does without these if the server refuses them.
-OPTIONAL_FIELDS = ("temperature", "stream_options", "max_tokens")
 
 _STEP = re.compile(r'\[(-?\d+)\]|\.?"([^"]*)"|\.?([^.\[\]"]+)')
 
@@ -33,7 +31,16 @@ class Payload:
     stream: bool = False  # for a protocol that does not say so in the body
     expect: Expect | None = None
     expect_text: str | None = None
-    built_in: bool = False  # iqprobe wrote it, and may drop options that the server refuses
+    built_in: bool = False  # iqprobe wrote it, and may adjust options that the server refuses
+    user_fields: frozenset[str] = frozenset()  # fields that the user set, which are never adjusted
+    protocol_is_inferred: bool = False  # from the request's shape, and not from a recording
+    limit_is_fixed: bool = False  # the token limit keeps its value, under whichever name the server needs
+
+    def set_tools(self, tools: Any) -> None:
+        """A request in a protocol's own form is not converted when it is sent, so its new tools are converted now."""
+        if self.protocol:
+            tools = PROTOCOLS[self.protocol].build({"messages": [], "tools": tools}).get("tools", tools)
+        self.request["tools"] = tools
 
     def set_stream(self, stream: bool) -> None:
         self.stream = stream
@@ -54,7 +61,7 @@ class Overrides(NamedTuple):
     def apply(self, written: Payload) -> Payload:
         payload = replace(written, request=dict(written.request), expect=self.expect or written.expect)
         if self.tools is not None:
-            payload.request["tools"] = self.tools
+            payload.set_tools(self.tools)
         if self.stream is not None:
             payload.set_stream(self.stream)
         for setting in self.settings:
@@ -73,8 +80,7 @@ def stored_payload(exchange: Exchange, source: object) -> Payload:
     protocol = PROTOCOLS.get(exchange.protocol or "", CHAT)
     if not isinstance(exchange.request, dict) or exchange.request.get(protocol.prompt_key) is None:
         raise BadInput(f"{source} holds no prompt, so there is no request to send")
-    native = None if protocol is CHAT else protocol.name
-    payload = Payload(exchange.request, native, exchange.model, stream=bool(exchange.stream))
+    payload = Payload(exchange.request, _native_name(protocol), exchange.model, stream=bool(exchange.stream))
     payload.expect, payload.expect_text = exchange.expect, exchange.expect_text
     return payload
 
@@ -91,8 +97,12 @@ def read_payload(value: Any, path: Path) -> Payload:
         return stored_payload(read_failure(value, path).exchange, path)
     if not isinstance(value, dict) or not any(protocol.prompt_key in value for protocol in PROTOCOLS.values()):
         raise BadInput(f"{path} is not a request: it has no messages", "A payload is a chat request's JSON body.")
-    native = None if "messages" in value else protocol_of_request(value).name
-    return Payload(value, native, as_text(value.get("model")) or None)
+    native = _native_name(protocol_of_request(value))
+    return Payload(value, native, as_text(value.get("model")) or None, protocol_is_inferred=True)
+
+
+def _native_name(protocol: Protocol) -> str | None:
+    return None if protocol is CHAT else protocol.name
 
 
 def load_tools(path: Path) -> Any:
@@ -118,11 +128,11 @@ def apply_setting(payload: Payload, setting: str) -> None:
         value = parse_json(text)
     except ValueError:
         value = text
-    payload.built_in = payload.built_in and path not in OPTIONAL_FIELDS  # the user's own choice is not dropped
     if path == "model":
         payload.model, payload.model_is_fixed = as_text(value) or text, True
     keys = [int(step[1]) if step[1] else step[2] or step[3] or "" for step in steps]
     payload.request = _with_value(payload.request, keys, value, setting)
+    payload.user_fields |= {str(keys[0])}
 
 
 def _with_value(parent: Any, keys: list[str | int], value: Any, setting: str) -> Any:

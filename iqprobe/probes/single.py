@@ -13,13 +13,16 @@ from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, load_payload
 from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
 from iqprobe.store.runs import set_aside
+from iqprobe.wire.protocols import PROTOCOLS
 
-_CONTEXT_STEP = 256  # contexts come in multiples of this
+_CONTEXT_STEP = 256  # servers round their context length to a multiple of this
+_UNCOUNTED_TOKENS = 1  # servers differ in whether they count the first and the last token
 PING_PROMPT = "Say hello in one short sentence."
 
 
-def ping_payload(prompt: str = PING_PROMPT, *, stream: bool = False) -> Payload:
-    return replace(built_in(prompt, stream=stream), expect="text")
+def ping_payload(prompt: str = PING_PROMPT, *, stream: bool = False, max_tokens: int | None = None) -> Payload:
+    payload = built_in(prompt, stream=stream, max_tokens=max_tokens or FIRST_LIMIT)
+    return replace(payload, expect="text", limit_is_fixed=max_tokens is not None)
 
 
 def weather_payload(*, stream: bool = False) -> Payload:
@@ -39,40 +42,73 @@ def probe_payload(path: Path | None, stream: bool) -> Payload:
 async def ask_with_room_to_think(session: Session, payload: Payload, folder: Path) -> Result:
     """A limit that iqprobe chose must not be the reason why a thinking model fails."""
     result = await session.ask(payload, folder)
-    if not (payload.built_in and payload.request.get("max_tokens") == FIRST_LIMIT and _ran_out(result)):
+    if not (_may_raise_limit(payload) and _ran_out_of_tokens(result)):
         return result
-    if not session.has_budget:
-        result.findings = [session.budget_spent().finding()]
-        return result
-    set_aside(folder)
-    result = await session.ask(replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT}), folder)
-    if not (_ran_out(result) or (result.lead and result.lead.code == "CONTEXT_TOO_SMALL")):
-        return result
-    result.findings = session.finish([_why_it_ran_out(result)])
+    roomier = replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT})
+    # The same request would be sent again if the context, or the server's own maximum, leaves no more room.
+    if session.adjusted(roomier) == session.adjusted(payload):
+        cause = _why_it_ran_out(result, session)
+    elif not session.has_budget:
+        cause = session.budget_spent().finding()
+    else:
+        set_aside(folder)
+        first, result = result, await session.ask(roomier, folder)
+        if _was_refused(result):  # only the limit changed, so the refusal is not a fault of the server
+            cause = _why_it_ran_out(first, session)
+        elif _ran_out_of_tokens(result):
+            cause = _why_it_ran_out(result, session)
+        else:
+            return result
+    result.findings = session.finish([cause])
     return result
 
 
-def _why_it_ran_out(result: Result) -> Finding:
-    reply = result.reply
-    written = len(reply.text or "") + len(reply.reasoning or "") + sum(len(str(call.arguments)) for call in reply.calls)
-    # Without usage, a token is at least a character.
-    used, unit = (reply.completion_tokens, "tokens") if reply.completion_tokens else (written, "characters")
-    if not 0 < used < FIRST_LIMIT:
-        return Finding("THINKING_UNFINISHED", "the model was still reasoning when its tokens ran out")
-    total = (reply.prompt_tokens or 0) + used
-    if reply.prompt_tokens and (total + 1) % _CONTEXT_STEP <= 2:
-        return Finding(
-            "CONTEXT_TOO_SMALL", f"generation stopped for length when prompt and reply came to {total} tokens"
-        )
-    return Finding("OUTPUT_CAPPED", f"generation stopped for length after {used} {unit}, with {THINKING_LIMIT} allowed")
+def _may_raise_limit(payload: Payload) -> bool:
+    is_the_users = payload.limit_is_fixed or "max_tokens" in payload.user_fields
+    return payload.built_in and not is_the_users and payload.request.get("max_tokens") == FIRST_LIMIT
 
 
-def _ran_out(result: Result) -> bool:
+def _was_refused(result: Result) -> bool:
+    status = result.exchange.status if result.exchange else None
+    is_an_error = (status or 200) >= 400 or (result.reply.error and not result.reply.has_message)
+    return result.tested and bool(is_an_error)
+
+
+def _ran_out_of_tokens(result: Result) -> bool:
+    """Whether the reply stopped for length before the model gave an answer or a whole call."""
+    if result.reply.stop != "length" or result.calls:
+        return False
     answer = (result.text or "").rpartition("</think>")[2]
-    thinking_aloud = "<think>" in answer
-    return (
-        result.reply.stop == "length" and not result.calls and (not result.ok or thinking_aloud or not answer.strip())
-    )
+    return not result.ok or "<think>" in answer or not answer.strip()
+
+
+def _why_it_ran_out(result: Result, session: Session) -> Finding:
+    """The server is at fault only if it stopped the model well before the limit that iqprobe sent."""
+    reply, limit = result.reply, _limit_sent(result)
+    written = len(reply.text or "") + len(reply.reasoning or "") + sum(len(str(call.arguments)) for call in reply.calls)
+    # Without usage, characters are counted, since a token is at least one character.
+    used, unit = (reply.completion_tokens, "tokens") if reply.completion_tokens else (written, "characters")
+    if not 0 < used < min(limit, FIRST_LIMIT) - _UNCOUNTED_TOKENS:
+        return Finding("THINKING_UNFINISHED", "the model was still reasoning when its tokens ran out")
+    if reply.prompt_tokens and _fills_the_context(total := reply.prompt_tokens + used, session.context_length):
+        message = f"generation stopped for length when prompt and reply came to {total} tokens"
+        return Finding("CONTEXT_TOO_SMALL", message)
+    return Finding("OUTPUT_CAPPED", f"generation stopped for length after {used} {unit}, with {limit} allowed")
+
+
+def _limit_sent(result: Result) -> int:
+    assert result.exchange and result.exchange.protocol
+    return PROTOCOLS[result.exchange.protocol].asked(result.exchange.request).limit or FIRST_LIMIT
+
+
+def _fills_the_context(total_tokens: int, context_length: int | None) -> bool:
+    """Whether a reply stopped because the context was full, and not because the server caps its output.
+
+    If the server has not given its context length, the nearest round size stands in for it. A cap on output
+    makes the reply's own length a round number, and makes the total one only by chance.
+    """
+    context_length = context_length or round(total_tokens / _CONTEXT_STEP) * _CONTEXT_STEP
+    return abs(total_tokens - context_length) <= _UNCOUNTED_TOKENS
 
 
 def landing(result: Result) -> list[dict[str, Any]]:

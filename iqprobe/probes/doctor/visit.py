@@ -6,7 +6,6 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from iqprobe.client.retries import without_refused
 from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.exchange import Expect
@@ -101,7 +100,7 @@ class Visit:
         if (key := dump_json(request)) not in self._counted:
             for limit in self._counting_limits:
                 # Not built in: a refusal of this limit must not change how later requests set theirs.
-                sent = without_refused(request | {"max_tokens": limit, "stream": False}, self.session.refused)
+                sent = self.session.adjusted(Payload(request | {"max_tokens": limit, "stream": False}, built_in=True))
                 result = halt_if_down(await self.session.ask(Payload(sent), self.experiment_folder()))
                 if result.reply.has_message or (result.lead and result.lead.code == "CONTEXT_TOO_SMALL"):
                     self._counting_limits = [each for each in self._counting_limits if each >= limit]

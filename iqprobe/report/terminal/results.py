@@ -29,6 +29,15 @@ def show_result(screen: Screen, result: Result, *, named: bool = False) -> None:
     screen.line(badge, "  ", *([(f"{result.source}: ", "bold")] if named and result.source else []), headline)
     if result.extra.get("edited"):
         screen.line("The request in this file was edited after it was stored.")
+    show_result_body(screen, result)
+
+
+def show_named_result(screen: Screen, result: Result) -> None:
+    show_result(screen, result, named=True)
+
+
+def show_result_body(screen: Screen, result: Result) -> None:
+    """Everything below the headline."""
     show_findings(screen, result.findings, result.exchange.body if result.exchange else b"")
     if result.exchange or result.run:
         screen.line()
