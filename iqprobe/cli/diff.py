@@ -51,7 +51,7 @@ def _diff_bulk(folders: list[Path], as_json: bool) -> int:
         Screen().json(comparison.to_dict())
     else:
         show_comparison(Screen(), comparison)
-    return 0 if comparison.same else 1
+    return comparison.exit_status
 
 
 def _body(found: Input) -> bytes:

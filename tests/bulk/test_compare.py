@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from iqprobe.probes.bulk.stats import Rate, Times, chance_of_gaps, chance_of_shift, holm
+from iqprobe.probes.bulk.significance import disagreement_p_value, holm, largest_plausible_change, shift_p_value
+from iqprobe.probes.bulk.stats import Rate, Times
 from tests.support.bodies import BAD_CALL, GOOD_CALL, TEXT
 
 YES, NO = Rate(1, 1), Rate(0, 1)
@@ -27,22 +28,45 @@ def test_percentiles_are_by_nearest_rank_in_bounded_space():
 
 def test_one_try_a_side_is_mcnemars_test_and_one_request_is_fishers():
     agreeing = [(YES, YES), (NO, NO)] * 500
-    assert chance_of_shift([(NO, YES)] * 9 + [(YES, NO)] + agreeing) == pytest.approx(22 / 1024)
-    assert chance_of_shift([(Rate(1, 4), Rate(3, 4))]) == pytest.approx(34 / 70)
-    assert chance_of_shift(agreeing) == 1
-    assert chance_of_shift([(NO, YES)] * 5100 + [(YES, NO)] * 4900) == pytest.approx(0.0466, abs=2e-4)
+    assert shift_p_value([(NO, YES)] * 9 + [(YES, NO)] + agreeing) == pytest.approx(22 / 1024)
+    assert shift_p_value([(Rate(1, 4), Rate(3, 4))]) == pytest.approx(34 / 70)
+    assert shift_p_value(agreeing) == 1
+    assert shift_p_value([(NO, YES)] * 5100 + [(YES, NO)] * 4900) == pytest.approx(0.0466, abs=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "p_value"),  # as scipy.stats.fisher_exact gives them
+    [
+        ((0, 100), (3, 20), 0.00405925),
+        ((1, 10), (11, 14), 0.00275946),
+        ((2, 200), (5, 50), 0.00408416),
+        ((0, 4), (4, 4), 0.0285714),
+        ((700, 2000), (400, 1000), 0.00798751),
+        ((0, 50), (0, 5), 1),
+    ],
+)
+def test_fishers_test_is_two_sided_for_runs_of_unequal_size(a, b, p_value):
+    assert shift_p_value([(Rate(*a), Rate(*b))]) == pytest.approx(p_value, rel=1e-4)
+    assert shift_p_value([(Rate(*b), Rate(*a))]) == pytest.approx(p_value, rel=1e-4)
+
+
+def test_the_largest_plausible_change_is_the_far_end_of_newcombes_interval():
+    assert largest_plausible_change([(Rate(48, 80), Rate(56, 70))]) == pytest.approx(0.3339, abs=1e-4)
+    assert largest_plausible_change([(Rate(0, 20), Rate(0, 10))]) == pytest.approx(0.2775, abs=1e-4)
+    agreeing, independent = [(YES, YES), (NO, NO)] * 20, [(YES, YES), (NO, NO), (YES, NO), (NO, YES)] * 10
+    assert largest_plausible_change(agreeing) < 0.1 < 0.2 < largest_plausible_change(independent)
 
 
 def test_holm():
     assert holm({"a": 0.01, "b": 0.04, "c": 0.03}) == pytest.approx({"a": 0.03, "c": 0.06, "b": 0.06})
 
 
-@pytest.mark.parametrize("test", [chance_of_shift, chance_of_gaps])
+@pytest.mark.parametrize("test", [shift_p_value, disagreement_p_value])
 def test_false_alarms_are_rare_when_requests_differ_and_are_tried_unequally(test):
-    dice = random.Random(2)
+    rng = random.Random(2)
 
     def tries(share, number):
-        return Rate(sum(dice.random() < share for _ in range(number)), number)
+        return Rate(sum(rng.random() < share for _ in range(number)), number)
 
     requests = [(0.9, 5, 1), (0.1, 1, 5), (0.5, 3, 3)] * 8
     alarms = sum(test([(tries(p, a), tries(p, b)) for p, a, b in requests]) < 0.05 for _ in range(400))
@@ -75,11 +99,22 @@ def test_runs_are_paired_by_request_whatever_their_order(cli, run, requests_file
     assert "BAD_ARGUMENTS    0.0%   30.0%  higher, p = " in cli("diff", "a", "b").out
 
 
-def test_a_small_difference_is_within_chance(cli, run, requests_file):
-    run("a", lambda n: BAD_CALL if n == 1 else GOOD_CALL, requests_file(30))
-    run("b", lambda n: BAD_CALL if n > 26 else GOOD_CALL, "r.jsonl")
+def test_a_small_difference_is_within_chance_and_same_says_what_it_could_miss(cli, run, requests_file):
+    run("a", lambda n: BAD_CALL if n == 1 else GOOD_CALL, requests_file(60))
+    run("b", lambda n: BAD_CALL if n > 56 else GOOD_CALL, "r.jsonl")
     done = cli("diff", "a", "b")
     assert done.status == 0 and done.out.startswith("SAME  no change beyond chance")
+    assert "at most 14.4 percentage points" in " ".join(done.out.split())
+
+
+@pytest.mark.parametrize(("tries", "failing"), [(1, 0), (4, 4), (15, 0), (30, 5)])
+def test_too_little_evidence_is_not_the_same(cli, run, requests_file, tries, failing):
+    answers = iter([BAD_CALL] * failing)
+    run("a", lambda n: GOOD_CALL, requests_file(1), "--repeat", tries)
+    run("b", lambda n: next(answers, GOOD_CALL), "r.jsonl", "--repeat", tries)
+    done = cli("diff", "a", "b", "--json")
+    assert (done.status, done.json["same"], done.json["verdict"]) == (2, False, "inconclusive")
+    assert done.json["evidence"]["tries_needed"] > tries and "would be enough" in done.json["findings"][0]["fix"]
 
 
 def test_a_reference_with_repeats_is_scored_against_itself(cli, run, requests_file):

@@ -1,18 +1,31 @@
 """Two bulk runs, request by request. A is the reference."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from iqprobe.core.errors import BadInput
+from iqprobe.core.finding import Finding
 from iqprobe.differ.changes import Change
 from iqprobe.probes.bulk.entries import finished_entries
-from iqprobe.probes.bulk.stats import Pair, Rate, chance_of_gaps, chance_of_shift, holm
+from iqprobe.probes.bulk.significance import (
+    Pair,
+    disagreement_p_value,
+    holm,
+    largest_plausible_change,
+    pooled,
+    shift_p_value,
+    tries_to_decide,
+)
+from iqprobe.probes.bulk.stats import Rate
 from iqprobe.probes.bulk.stored import BulkRun
 from iqprobe.probes.bulk.tally import Tally
 
+Verdict = Literal["same", "different", "inconclusive"]
+
 SIGNIFICANCE = 0.05
+# Two runs are called the same only if they rule out a change of this size in the failure rate and the trigger rate.
+MARGIN = 0.2
 FAILURE_RATE, TRIGGER_RATE, SCHEMA_ACCURACY, TRIGGER_F1 = (
     "failure_rate",
     "trigger_rate",
@@ -25,11 +38,11 @@ _TRIES, _SCHEMA_CHECKED = "tries", "schema_checked"
 class Shift(NamedTuple):
     before: Rate
     after: Rate
-    chance: float  # the p-value, adjusted for how many things were tested
+    p_value: float  # adjusted for how many things were tested
 
     @property
     def significant(self) -> bool:
-        return self.chance < SIGNIFICANCE
+        return self.p_value < SIGNIFICANCE
 
     @property
     def rose(self) -> bool:
@@ -37,7 +50,7 @@ class Shift(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         sides = {"before": self.before.to_dict(), "after": self.after.to_dict()}
-        return sides | {"p": float(f"{self.chance:.3g}"), "significant": self.significant}
+        return sides | {"p": float(f"{self.p_value:.3g}"), "significant": self.significant}
 
 
 @dataclass(slots=True)
@@ -47,16 +60,25 @@ class Side:
     requests: dict[str, Counter[str]]  # for each request, how many of its tries showed each thing
 
 
-@dataclass(slots=True)
+class Evidence(NamedTuple):
+    """How much the two runs are able to show."""
+
+    tries: int  # of paired requests, in the run that has fewer
+    largest_change: float  # in the failure rate or the trigger rate, that the runs do not rule out
+    tries_needed: int  # in each run, to reach a verdict at the rates that were seen
+
+
+@dataclass(frozen=True, slots=True)
 class Comparison:
     a: Side
     b: Side
     paired: int
-    f1: float | None = None
-    self_f1: float | None = None
-    f1_chance: float = 1.0
-    measures: dict[str, Shift] = field(default_factory=dict)
-    codes: dict[str, Shift] = field(default_factory=dict)
+    measures: dict[str, Shift]
+    codes: dict[str, Shift]
+    f1: float | None
+    self_f1: float | None
+    f1_p_value: float
+    evidence: Evidence
 
     @property
     def unpaired(self) -> tuple[int, int]:
@@ -64,21 +86,50 @@ class Comparison:
 
     @property
     def triggers_differ(self) -> bool:
-        return self.f1_chance < SIGNIFICANCE
+        return self.f1_p_value < SIGNIFICANCE
 
     @property
     def changes(self) -> list[Change]:
         shifts = self.measures | {f"codes.{code}": shift for code, shift in self.codes.items()}
-        moved = [Change(at, "value", s.before.value, s.after.value, True) for at, s in shifts.items() if s.significant]
-        return moved + [Change(TRIGGER_F1, "value", self.self_f1, self.f1, True)] * self.triggers_differ
+        changes = [
+            Change(path, "value", shift.before.value, shift.after.value, True)
+            for path, shift in shifts.items()
+            if shift.significant
+        ]
+        if self.triggers_differ:
+            changes.append(Change(TRIGGER_F1, "value", self.self_f1, self.f1, True))
+        return changes
 
     @property
-    def same(self) -> bool:
-        return not self.changes
+    def verdict(self) -> Verdict:
+        if self.changes:
+            return "different"
+        return "same" if self.evidence.largest_change <= MARGIN else "inconclusive"
+
+    @property
+    def exit_status(self) -> int:
+        return {"same": 0, "different": 1, "inconclusive": 2}[self.verdict]
+
+    @property
+    def findings(self) -> list[Finding]:
+        if self.verdict != "inconclusive":
+            return []
+        message = (
+            f"the runs are too small to compare: a rate could differ by {self.evidence.largest_change * 100:.0f} "
+            f"percentage points, and they are called the same only if {MARGIN * 100:.0f} is ruled out"
+        )
+        fix = (
+            f"At these rates, about {self.evidence.tries_needed:,} tested tries of the same requests in each run would "
+            f"be enough; the smaller run has {self.evidence.tries:,}. Raise --repeat, or send more requests."
+        )
+        return [Finding("NOT_PROVEN", message, layer="client", fix=fix)]
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "same": self.same,
+            "same": self.verdict == "same",
+            "verdict": self.verdict,
+            "evidence": self.evidence._asdict(),
+            "findings": [finding.to_dict() for finding in self.findings],
             "changes": [change.to_dict() for change in self.changes],
             "paired": self.paired,
             "unpaired": dict(zip("ab", self.unpaired, strict=True)),
@@ -103,17 +154,35 @@ def compare_runs(first: BulkRun, second: BulkRun) -> Comparison:
         return [(Rate(left[name], left[of]), Rate(right[name], right[of])) for left, right in shared]
 
     measures = (FAILURE_RATE, TRIGGER_RATE, SCHEMA_ACCURACY)
-    chances, totals = {TRIGGER_F1: chance_of_gaps(pairs(TRIGGER_RATE))}, {}
+    triggers = pairs(TRIGGER_RATE)
+    p_values, totals = {TRIGGER_F1: disagreement_p_value(triggers)}, {}
     for name in (*measures, *(a.tally.rates | b.tally.rates)):
         rates = pairs(name)
-        before, after = (_pooled(pair[side] for pair in rates) for side in (0, 1))
+        before, after = pooled(rates)
         if name in measures or before.hits or after.hits:
-            chances[name], totals[name] = chance_of_shift(rates), (before, after)
-    adjusted, triggers = holm(chances), pairs(TRIGGER_RATE)
-    comparison = Comparison(a, b, len(shared), _cross_f1(triggers), _self_f1(triggers), adjusted[TRIGGER_F1])
-    for name, (before, after) in totals.items():
-        (comparison.measures if name in measures else comparison.codes)[name] = Shift(before, after, adjusted[name])
-    return comparison
+            p_values[name], totals[name] = shift_p_value(rates), (before, after)
+    adjusted = holm(p_values)
+    shifts = {name: Shift(before, after, adjusted[name]) for name, (before, after) in totals.items()}
+    return Comparison(
+        a,
+        b,
+        paired=len(shared),
+        measures={name: shifts[name] for name in measures},
+        codes={name: shift for name, shift in shifts.items() if name not in measures},
+        f1=_cross_f1(triggers),
+        self_f1=_self_f1(triggers),
+        f1_p_value=adjusted[TRIGGER_F1],
+        evidence=_evidence(pairs(FAILURE_RATE), triggers, SIGNIFICANCE / len(p_values)),
+    )
+
+
+def _evidence(failures: list[Pair], triggers: list[Pair], significance: float) -> Evidence:
+    tries = min(rate.of for rate in pooled(failures))
+    largest_change = max(largest_plausible_change(pairs) for pairs in (failures, triggers))
+    needed = max(tries_to_decide(pooled(pairs), MARGIN, significance) for pairs in (failures, triggers))
+    if largest_change > MARGIN:
+        needed = max(needed, 2 * tries)  # the estimate is rough, and these tries were not enough
+    return Evidence(tries, round(largest_change, 4), needed)
 
 
 def _read_side(run: BulkRun) -> Side:
@@ -131,10 +200,6 @@ def _read_side(run: BulkRun) -> Side:
         requests[sample.request].update([*sample.levels, *(name for name, holds in shown.items() if holds)])
     run.add_untested(tally)
     return Side(run, tally, dict(requests))
-
-
-def _pooled(rates: Iterable[Rate]) -> Rate:
-    return Rate(*map(sum, zip(*rates, strict=True)))
 
 
 def _cross_f1(triggers: list[Pair]) -> float | None:

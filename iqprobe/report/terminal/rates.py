@@ -105,14 +105,17 @@ def _show_example(screen: Screen, code: str, example: Example, often: str, is_er
 
 
 def comparison_headline(comparison: Comparison) -> str:
-    changes = len(comparison.changes)
-    said = f"{count(changes, 'change')} beyond chance" if changes else "no change beyond chance"
-    return f"{said}, over {count(comparison.paired, 'paired request')}"
+    said = {
+        "same": "no change beyond chance",
+        "different": f"{count(len(comparison.changes), 'change')} beyond chance",
+        "inconclusive": "too little evidence",
+    }
+    return f"{said[comparison.verdict]}, over {count(comparison.paired, 'paired request')}"
 
 
 def verdict_of(shift: Shift) -> str:
-    chance = "p < 0.001" if shift.chance < 0.001 else f"p = {shift.chance:.2g}"
-    return f"{'higher' if shift.rose else 'lower'}, {chance}" if shift.significant else "within chance"
+    p_value = "p < 0.001" if shift.p_value < 0.001 else f"p = {shift.p_value:.2g}"
+    return f"{'higher' if shift.rose else 'lower'}, {p_value}" if shift.significant else "within chance"
 
 
 def f1_sentence(comparison: Comparison) -> str:
@@ -127,7 +130,15 @@ def f1_sentence(comparison: Comparison) -> str:
 
 
 def comparison_notes(comparison: Comparison) -> list[str]:
-    notes = []
+    notes, evidence = [], comparison.evidence
+    if comparison.verdict == "same":
+        notes.append(
+            f"With {evidence.tries:,} or more tries in each run, the rates of failures and of calls differ by at most "
+            f"{evidence.largest_change * 100:.1f} percentage points, at 95% confidence. "
+            "A smaller change could be missed."
+        )
+    for finding in comparison.findings:
+        notes.append(f"{finding.message.capitalize()}. {finding.fix}")
     if any(comparison.unpaired):
         notes.append("Left out, as tested in only one run: {:,} requests of A, {:,} of B.".format(*comparison.unpaired))
     sides = (("A", comparison.a), ("B", comparison.b))
@@ -135,7 +146,7 @@ def comparison_notes(comparison: Comparison) -> list[str]:
 
 
 def show_comparison(screen: Screen, comparison: Comparison) -> None:
-    badge = ("SAME", "bold green") if comparison.same else ("DIFFERENT", "bold red")
+    badge = comparison.verdict.upper(), BADGES[comparison.exit_status][1]
     screen.line(badge, "  ", comparison_headline(comparison))
     for name, side in (("A", comparison.a), ("B", comparison.b)):
         screen.field(name, describe_side(side), wrap=False)
