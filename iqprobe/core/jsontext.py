@@ -1,8 +1,8 @@
 """Strict JSON in and out, within the stated limits."""
 
-import gc
 import json
 import math
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -11,6 +11,9 @@ from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 
 _DEEP_LENGTH = 2 * limits.NESTING  # nothing shorter can be nested too deep
+_SPACE = re.compile(r"[ \t\n\r]*")
+_ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
 
 
@@ -26,19 +29,22 @@ def _finite(text: str) -> float:
     return number
 
 
-# The decoder's own scanner, since a small value costs less to read than the wrappers around it.
-_scan = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).scan_once  # type: ignore[attr-defined]
+_decode_prefix = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).raw_decode
 
 
 def too_deep() -> OverLimit:
     return OverLimit(f"values are nested more than {limits.NESTING} levels deep")
 
 
-def _check_nesting(value: Any) -> None:
-    level = [value]
-    for _ in range(limits.NESTING + 1):
-        level = gc.get_referents(*level)  # of parsed JSON, just what its objects and arrays hold
-        if not level:
+def _check_nesting(valid_json: bytes) -> None:
+    """Works on the bytes, since that is many times faster than walking the parsed value."""
+    if b"\\" in valid_json:
+        valid_json = valid_json.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = valid_json.translate(_ONE_KIND_OF_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(structure.split(b'"')[::2])  # those outside strings
+    for _ in range(limits.NESTING):
+        brackets = brackets.replace(b"[]", b"")  # removes the innermost level
+        if not brackets:
             return
     raise too_deep()
 
@@ -46,9 +52,7 @@ def _check_nesting(value: Any) -> None:
 def parse_prefix(text: str, start: int = 0) -> tuple[Any, int]:
     """The JSON value that begins at `start`, and where it ends. Raises JSONDecodeError or OverLimit."""
     try:
-        value, end = _scan(text, start)
-    except StopIteration as stop:
-        raise json.JSONDecodeError("Expecting value", text, stop.value) from None
+        value, end = _decode_prefix(text, start)
     except RecursionError:
         raise too_deep() from None
     except _NotFinite as error:
@@ -58,12 +62,12 @@ def parse_prefix(text: str, start: int = 0) -> tuple[Any, int]:
     except ValueError:
         raise OverLimit("a number has more digits than Python reads") from None
     if end - start > _DEEP_LENGTH and text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:
-        _check_nesting(value)
+        _check_nesting(text[start:end].encode("utf-8", "surrogatepass"))
     return value, end
 
 
 def skip_space(text: str, position: int) -> int:
-    return json.decoder.WHITESPACE.match(text, position).end()  # type: ignore[attr-defined,no-any-return]
+    return _SPACE.match(text, position).end()  # type: ignore[union-attr]
 
 
 def parse_json(text: str) -> Any:
@@ -85,7 +89,7 @@ def event_parser() -> Callable[[bytes], Any]:
         except (DecodeError, RecursionError):
             return parse_json(data.decode())  # which reads half a surrogate pair, and knows a limit from a fault
         if len(data) > _DEEP_LENGTH and data.count(b"{") + data.count(b"[") > limits.NESTING:
-            _check_nesting(value)
+            _check_nesting(data)
         return value
 
     return parse

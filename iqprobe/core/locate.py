@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import skip_space
@@ -11,6 +13,7 @@ from iqprobe.core.reply import Event, Fragments, Reply
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|u....|.)")
 _OPENER = re.compile(r"[\[{]")
 _read_value = json.JSONDecoder().raw_decode
+_Entry = TypeVar("_Entry", bound=tuple[Any, ...])  # a piece of text, and then where it came from
 
 
 class _JsonText:
@@ -63,7 +66,7 @@ class _JsonText:
                 end = _read_value(text, position)[1]
                 children[key] = position, end
                 position = skip_space(text, end)
-        except (ValueError, IndexError, TypeError):
+        except (ValueError, IndexError, TypeError, RecursionError):
             pass  # an empty container, or an event spread over several `data:` lines
         return children
 
@@ -117,11 +120,23 @@ def _span_in_stream(reply: Reply, body: bytes, at: FieldPath, within: Span | Non
 
 
 def _in_fragments(body: bytes, fragments: Fragments, offset: int, ending: bool) -> Span:
-    index = 0
-    while index < len(fragments) - 1 and offset >= len(fragments[index][0]) + ending:
-        offset -= len(fragments[index][0])
-        index += 1
-    return _fragment_span(body, *fragments[index], (offset, offset))
+    (piece, event), offset = _piece_at(fragments, offset, ending)
+    if not event.merged:
+        return _fragment_span(body, piece, event, (offset, offset))
+    (_, start, end), offset = _piece_at(event.merged, offset, ending)
+    # The events of a run have the same shape, so the text is at the same path in each.
+    path = _path_of(piece, event.data) or ()
+    return _JsonText(body, start, end).span(path, (offset, offset)) or (start, end)
+
+
+def _piece_at(entries: Sequence[_Entry], offset: int, ending: bool) -> tuple[_Entry, int]:
+    """The entry whose text holds an offset into the joined texts, and the offset within that text."""
+    for entry in entries[:-1]:
+        length = len(entry[0])
+        if offset < length or (ending and offset == length):
+            return entry, offset
+        offset -= length
+    return entries[-1], offset
 
 
 def _fragment_span(body: bytes, piece: object, event: Event, within: Span | None = None, rest: FieldPath = ()) -> Span:

@@ -1,5 +1,6 @@
 """What a protocol reads from a response, before anything is judged or repaired."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,12 +12,13 @@ Stop = Literal["stop", "length", "calls", "filter"]
 
 @dataclass(slots=True)
 class Event:
-    """One parsed event of a stream, and the bytes of its data."""
+    """One parsed event of a stream, and the bytes of its data. It may stand for a run of events that only add text."""
 
     data: Any
     start: int
     end: int
     name: str = ""
+    merged: Sequence[tuple[str, int, int]] = ()  # for such a run: each event's text, start and end
 
 
 # The pieces of one streamed value, each with the event that carried it.

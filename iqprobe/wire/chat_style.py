@@ -11,9 +11,13 @@ from iqprobe.core.request_view import Choice, PastCall, Turn
 
 SYSTEM_ROLES = ("system", "developer")
 REASONING_KEYS = ("reasoning_content", "reasoning")
+# Every field of a message in which some server keeps reasoning, whether readable, signed or encrypted.
+ALL_REASONING_KEYS = (
+    *REASONING_KEYS,
+    *("thinking", "reasoning_text", "reasoning_details", "thinking_blocks", "reasoning_items", "reasoning_opaque"),
+)
 JSON_FORMATS = ("json_object", "json_schema")
 _ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool")
-_THOUGHT_KEYS = (*REASONING_KEYS, "reasoning_details", "thinking", "thinking_blocks", "reasoning_opaque")
 _DATA_URL = re.compile(r"data:([^;,]*);base64,")
 _CHOICES: dict[str, Choice] = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 
@@ -134,9 +138,12 @@ def _read_turn(message: dict[str, Any], at: FieldPath, arguments_as_text: bool) 
     turn = Turn(as_text(message.get("role")), at, parts_text(message.get("content")))
     turn.result_id = as_text(message.get("tool_call_id")) or None
     turn.result_name = as_text(message.get("tool_name") or message.get("name")) or None
-    turn.has_reasoning = any(message.get(key) is not None for key in _THOUGHT_KEYS) or "</think>" in (turn.text or "")
-    turn.has_reasoning |= any(dig(part, "type") == "thinking" for part in as_list(message.get("content")))
-    turn.reasoning = next(filter(None, (as_text(message.get(key)) for key in _THOUGHT_KEYS)), "")
+    turn.has_reasoning = "</think>" in (turn.text or "")
+    for key in ALL_REASONING_KEYS:
+        if message.get(key) is not None:
+            turn.has_reasoning, turn.reasoning = True, turn.reasoning or as_text(message[key])
+    if isinstance(parts := message.get("content"), list):
+        turn.has_reasoning |= any(dig(part, "type") == "thinking" for part in parts)
     if turn.role == "function" or (turn.result_id and turn.role not in ("tool", "assistant")):
         turn.role, turn.odd_role = "tool", turn.role
     elif turn.role not in _ROLES:

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 from iqprobe.core.code import Level
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
-from iqprobe.core.paths import FieldPath, as_list, as_text, dig
+from iqprobe.core.paths import FieldPath, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply, Stop
 from iqprobe.core.request_view import RequestView
-from iqprobe.wire.framing import Frames
+from iqprobe.wire.deltas import DeltaReader
+from iqprobe.wire.events import Frames
 from iqprobe.wire.to_chat import chat_messages, chat_tools
 from iqprobe.wire.tool_format import ToolFormat
 
@@ -94,6 +95,14 @@ class Protocol(ABC):
     def recognises(self, document: dict[str, Any]) -> bool:
         """Whether a body, or an event of a stream, is this protocol's."""
 
+    def delta_reader(self) -> DeltaReader | None:
+        """An optional fast path for long streams. Import it inside this method, since msgspec is slow to import."""
+        return None
+
+    def ends_stream(self, event: Event) -> bool:
+        """Whether clients stop reading at this event. They always stop at `[DONE]`."""
+        return False
+
     @abstractmethod
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
         """The body that the events add up to. Notes stream faults, `broke_off` and `origins` on the reply."""
@@ -130,6 +139,10 @@ def note_ending(reply: Reply, frames: Frames, *, finished: bool, terminated: boo
     if finished and not terminated and not reply.error:
         last = frames.events[-1]
         report_once(reply, "STREAM_NO_DONE", f"the stream finished without {terminator}", last)
+
+
+def event_type(event: Event) -> str:
+    return as_text(as_dict(event.data).get("type")) or event.name
 
 
 def joined(fragments: Fragments) -> str:

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_text
-from iqprobe.core.reply import Reply, Stop, WireCall
+from iqprobe.core.reply import Event, Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.anthropic import recognition
 from iqprobe.wire.anthropic.request import NAME, THINKING_BLOCKS, TOOLS, read_request, write_request
 from iqprobe.wire.anthropic.stream import assemble_blocks
+from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import assistant_message
-from iqprobe.wire.framing import Frames
-from iqprobe.wire.protocol import Protocol, note_stop
+from iqprobe.wire.events import Frames
+from iqprobe.wire.protocol import Protocol, event_type, note_stop
 
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("end_turn", "stop_sequence", "pause_turn", "compaction"), "stop"),
@@ -49,6 +50,14 @@ class Anthropic(Protocol):
 
     def recognises(self, document: dict[str, Any]) -> bool:
         return document.get("type") in _EVENTS or ("stop_reason" in document and "content" in document)
+
+    def delta_reader(self) -> DeltaReader:
+        from iqprobe.wire.anthropic.deltas import read_delta
+
+        return read_delta
+
+    def ends_stream(self, event: Event) -> bool:
+        return event_type(event) == "message_stop"
 
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
         return assemble_blocks(frames, reply, root)

@@ -22,7 +22,9 @@ def is_native(request: dict[str, Any]) -> bool:
         return False
     if _has_tool_blocks(request):
         return True
-    return not _has_chat_fields(request) and (_has_own_fields(request) or _has_borrowed_fields(request))
+    if _has_chat_fields(request):
+        return False
+    return _has_own_fields(request) or _has_borrowed_fields(request) or _is_valid_in_both(request)
 
 
 def is_recognisable(request: dict[str, Any]) -> bool:
@@ -34,7 +36,14 @@ def is_recognisable(request: dict[str, Any]) -> bool:
     if _has_chat_fields(request):
         return False  # a chat request whose history is wrongly shaped
     # Anthropic requires `max_tokens`. Without it, this is a chat request whose tools are wrongly shaped.
-    return _has_tool_blocks(request) or "max_tokens" in request
+    return _has_tool_blocks(request) or ("max_tokens" in request and _has_borrowed_fields(request))
+
+
+def _is_valid_in_both(request: dict[str, Any]) -> bool:
+    return request.get("max_tokens") is not None and all(
+        dig(message, "role") in ("user", "assistant") and message.keys() == {"role", "content"}
+        for message in as_list(request.get("messages"))
+    )
 
 
 def _blocks(request: dict[str, Any]) -> list[dict[str, Any]]:

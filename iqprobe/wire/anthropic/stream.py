@@ -5,8 +5,8 @@ from typing import Any
 from iqprobe.core.jsontext import json_or_none
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text
 from iqprobe.core.reply import Event, Fragments, Reply
-from iqprobe.wire.framing import Frames
-from iqprobe.wire.protocol import joined, note_ending, report_once
+from iqprobe.wire.events import Frames
+from iqprobe.wire.protocol import event_type, joined, note_ending, report_once
 
 # The block that a delta belongs to, for when its start never came.
 _BLOCK_OF = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "tool_use"}
@@ -82,7 +82,7 @@ def assemble_blocks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
     blocks, stopped = _Blocks(reply), False
     for event in frames.events:
         data = as_dict(event.data)
-        kind = as_text(data.get("type")) or event.name
+        kind = event_type(event)
         if kind.startswith("content_block_"):
             blocks.add(kind, data, event)
         elif kind in ("message_start", "message"):

@@ -8,7 +8,7 @@ from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, d
 from iqprobe.core.reply import Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.echo import assistant_message
-from iqprobe.wire.framing import Frames
+from iqprobe.wire.events import Frames
 from iqprobe.wire.gemini.request import TOOLS, read_request, write_request
 from iqprobe.wire.gemini.stream import assemble_parts
 from iqprobe.wire.protocol import Protocol, note_stop

@@ -7,7 +7,7 @@ from iqprobe.core import limits
 from iqprobe.core.jsontext import too_deep
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply
-from iqprobe.wire.framing import Frames
+from iqprobe.wire.events import Frames
 from iqprobe.wire.protocol import joined
 
 _PLAIN_TEXT = frozenset({"text", "thought"})
@@ -85,7 +85,9 @@ class _Candidate:
         self.last = [(candidate, event)]
         for fields in as_list(dig(candidate, "content", "parts")):
             part = _Part(as_dict(fields), event)
-            if not (part.is_text and not fields["text"]) and not (self.parts and self.parts[-1].absorb(part)):
+            if part.is_text and not (fields["text"] or fields.get("thought")):
+                continue  # an empty text only carries the finish reason
+            if not (self.parts and self.parts[-1].absorb(part)):
                 self.parts.append(part)
 
     def finish(self, at: FieldPath, reply: Reply) -> dict[str, Any]:

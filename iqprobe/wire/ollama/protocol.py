@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
-from iqprobe.core.reply import Fragments, Reply, Stop, WireCall
+from iqprobe.core.reply import Event, Fragments, Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.chat_style import (
     JSON_FORMATS,
@@ -18,8 +18,9 @@ from iqprobe.wire.chat_style import (
     read_turns,
     renamed,
 )
+from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import NATIVE, assistant_message, without_native
-from iqprobe.wire.framing import Frames
+from iqprobe.wire.events import Frames
 from iqprobe.wire.protocol import Protocol, joined, note_stop
 from iqprobe.wire.tool_format import CHAT_TOOLS, ToolFormat
 
@@ -35,6 +36,8 @@ _CHAT_FIELDS = (
     "reasoning_effort",
     "functions",
 )
+# `build` leaves these in place, so they show a chat request only when the protocol is not known.
+_IGNORED_CHAT_FIELDS = ("tool_choice", "parallel_tool_calls", "chat_template_kwargs")
 _API_PATH = re.compile(r"/(?:api(?:/chat)?|v1)$")
 
 
@@ -68,12 +71,14 @@ class Ollama(Protocol):
             return False
         return any(key in request for key in _OWN_FIELDS) or any(map(_is_own_message, messages))
 
+    def recognises_request(self, request: dict[str, Any]) -> bool:
+        return super().recognises_request(request) and not any(key in request for key in _IGNORED_CHAT_FIELDS)
+
     def build(self, payload: dict[str, Any]) -> dict[str, Any]:
         """`tool_choice` stays in the request. Ollama ignores it, and the reply is judged against it all the same."""
         if self.is_native(payload):
             return payload
         request = modernised(payload)
-        request.setdefault("stream", False)  # Ollama streams unless told not to
         if options := renamed(request, _OPTIONS):
             request["options"] = options | as_dict(request.get("options"))
         if isinstance(request.get("messages"), list):
@@ -82,6 +87,8 @@ class Ollama(Protocol):
             request.setdefault("think", effort != "none" and effort)
         if dig(request, "response_format", "type") in JSON_FORMATS:
             request.setdefault("format", dig(request.pop("response_format"), "json_schema", "schema") or "json")
+        if request != payload:
+            request.setdefault("stream", False)  # as in Chat; Ollama streams unless it is told not to
         return request
 
     def asked(self, request: dict[str, Any]) -> RequestView:
@@ -96,6 +103,14 @@ class Ollama(Protocol):
     def recognises(self, document: dict[str, Any]) -> bool:
         return isinstance(document.get("done"), bool) and ("message" in document or "created_at" in document)
 
+    def delta_reader(self) -> DeltaReader:
+        from iqprobe.wire.ollama.deltas import read_delta
+
+        return read_delta
+
+    def ends_stream(self, event: Event) -> bool:
+        return dig(event.data, "done") is True
+
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
         document: dict[str, Any] = {}
         message: dict[str, Any] = {}
@@ -109,9 +124,9 @@ class Ollama(Protocol):
                 message[key] = value
                 if key in ("content", "thinking") and as_text(value):
                     prose.setdefault(key, []).append((value, event))
-                for call in as_list(value) if key == "tool_calls" else ():
-                    reply.origins[*at, key, len(calls)] = [(call, event)]
-                    calls.append(call)
+            for call in as_list(dig(line, "message", "tool_calls")):
+                reply.origins[*at, "tool_calls", len(calls)] = [(call, event)]
+                calls.append(call)
         for key, fragments in prose.items():
             message[key], reply.origins[*at, key] = joined(fragments), fragments
         reply.broke_off = reply.broke_off or document.get("done") is not True
@@ -138,7 +153,11 @@ class Ollama(Protocol):
         note_stop(reply, reason, _STOPS, (*root, "done_reason"))
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
-        return assistant_message(self.reading(document)) | {NATIVE: {"protocol": self.name}}
+        echoed = assistant_message(self.reading(document)) | {NATIVE: {"protocol": self.name}}
+        message = as_dict(document.get("message"))
+        if "thinking" in message and not message["thinking"]:
+            echoed["thinking"] = message["thinking"]  # `build` restores any other from `reasoning_content`
+        return echoed
 
 
 def _is_chat_history(messages: list[dict[str, Any]]) -> bool:

@@ -7,6 +7,7 @@ from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, d
 from iqprobe.core.reply import Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.chat_style import (
+    ALL_REASONING_KEYS,
     JSON_FORMATS,
     REASONING_KEYS,
     modernised,
@@ -15,8 +16,9 @@ from iqprobe.wire.chat_style import (
     read_turns,
     with_flat_text,
 )
+from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import chat_calls, without_native
-from iqprobe.wire.framing import Frames
+from iqprobe.wire.events import Frames
 from iqprobe.wire.openai_chat.stream import assemble_chunks
 from iqprobe.wire.protocol import Protocol, note_stop
 from iqprobe.wire.tool_format import CHAT_TOOLS
@@ -30,14 +32,9 @@ _STOPS: dict[str, Stop] = {
 }
 _NATIVE_LENGTHS = ("length", "max_tokens", "max_output_tokens", "model_length")
 _OTHER_OUTPUT = ("refusal", "audio", "images", "executed_tools")
-# The fields that vLLM and llama.cpp add for asking for JSON.
-_JSON_EXTENSIONS = (
-    ("guided_json",),
-    ("json_schema",),
-    ("structured_outputs", "json"),
-    ("structured_outputs", "json_object"),
-)
-_ECHOED = (*REASONING_KEYS, "reasoning_details", "thinking_blocks", "reasoning_opaque", "extra_content", "refusal")
+# OpenAI's field for asking for JSON, and those that vLLM and llama.cpp add.
+_JSON_FIELDS = frozenset({"response_format", "guided_json", "json_schema", "structured_outputs"})
+_ECHOED_IF_SET = ("extra_content", "refusal")
 
 
 class OpenAIChat(Protocol):
@@ -85,6 +82,11 @@ class OpenAIChat(Protocol):
     def recognises(self, document: dict[str, Any]) -> bool:
         return "choices" in document
 
+    def delta_reader(self) -> DeltaReader:
+        from iqprobe.wire.openai_chat.deltas import read_delta
+
+        return read_delta
+
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
         return assemble_chunks(frames, reply, root)
 
@@ -98,7 +100,10 @@ class OpenAIChat(Protocol):
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
         message, reply = as_dict(dig(document, "choices", 0, "message")), self.reading(document)
         content = message.get("content") if isinstance(message.get("content"), list) else reply.text
-        echoed = {"role": "assistant", "content": content or ""} | {k: message[k] for k in _ECHOED if message.get(k)}
+        echoed = {"role": "assistant", "content": content or ""}
+        # Even empty or null reasoning goes back: DeepSeek refuses a turn that lacks the field.
+        echoed |= {key: message[key] for key in ALL_REASONING_KEYS if key in message}
+        echoed |= {key: message[key] for key in _ECHOED_IF_SET if message.get(key)}
         calls = [
             {key: value for key, value in as_dict(dig(document, *sent.at)).items() if sent.id_at and key != "index"}
             | call
@@ -109,9 +114,12 @@ class OpenAIChat(Protocol):
 
 
 def _wants_json(request: dict[str, Any]) -> bool:
-    if dig(request, "response_format", "type") in JSON_FORMATS:
-        return True
-    return any(dig(request, *path) not in (None, False) for path in _JSON_EXTENSIONS)
+    if _JSON_FIELDS.isdisjoint(request):
+        return False
+    structured = as_dict(request.get("structured_outputs"))
+    schemas = (request.get("guided_json"), request.get("json_schema"), structured.get("json"))
+    has_schema = any(schema is not None for schema in schemas)
+    return has_schema or bool(structured.get("json_object")) or dig(request, "response_format", "type") in JSON_FORMATS
 
 
 def _prompt_tokens(usage: dict[str, Any]) -> int | None:
@@ -145,7 +153,7 @@ def _read_content(message: dict[str, Any], reply: Reply, at: FieldPath) -> None:
     content, content_at = message.get("content"), (*at, "content")
     reply.text, reply.text_at = parts_text(content), content_at
     parts = as_list(content)
-    reply.other_output = any(message.get(key) for key in _OTHER_OUTPUT) or any(
+    reply.other_output = any(map(message.get, _OTHER_OUTPUT)) or any(
         dig(part, "type") not in (None, "text", "thinking", "reasoning") for part in parts
     )
     if key := next((key for key in REASONING_KEYS if as_text(message.get(key))), None):

@@ -5,11 +5,12 @@ from typing import Any
 from iqprobe.core.jsontext import dump_json, json_or_none
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text
 from iqprobe.core.reply import Event, Fragments, Reply
-from iqprobe.wire.framing import Frames
+from iqprobe.wire.chat_style import ALL_REASONING_KEYS
+from iqprobe.wire.events import Frames
+from iqprobe.wire.openai_chat.reasoning import merge_fragments
 from iqprobe.wire.protocol import joined, note_ending, report_once
 
-_PROSE = frozenset({"content", "reasoning_content", "reasoning", "refusal", "text"})
-_DETAIL_PROSE = ("text", "summary")
+_PROSE = frozenset({"content", "reasoning_content", "reasoning", "reasoning_text", "thinking", "refusal", "text"})
 
 
 class _Call:
@@ -97,8 +98,9 @@ class _Choice:
             delta = {} if seen_deltas else as_dict(choice.get("message")) or {"text": choice.get("text")}
         for key, value in delta.items():
             if value is None:
-                continue
-            if key in _PROSE:
+                if key in ALL_REASONING_KEYS:
+                    self.message.setdefault(key, None)
+            elif key in _PROSE:
                 self.prose.setdefault(key, []).append((value, event))
             elif key == "tool_calls":
                 for fragment in map(as_dict, as_list(value)):
@@ -150,7 +152,7 @@ class _Choice:
             self.message[key] = _join(fragments)
             origins[*at, key] = [fragment for fragment in fragments if fragment[0]]
         for key, entries in self.lists.items():
-            self.message[key] = _merged_details(entries) if key == "reasoning_details" else entries
+            self.message[key] = merge_fragments(key, entries)
         if self.calls:
             self.message["tool_calls"] = [call.finish() for call in self.calls]
         for position, call in enumerate(self.calls):
@@ -179,23 +181,6 @@ def _starts_anew(call: _Call, fragment: dict[str, Any], name: str) -> bool:
     if name == call.name and (len(call.arguments) > 1 or last in ("{}", arguments)):
         return False  # the same call, restated
     return isinstance(json_or_none("".join(as_text(piece) for piece, _ in call.arguments[-64:])), dict)
-
-
-def _merged_details(details: list[Any]) -> list[Any]:
-    """A router streams one signed thought as many entries, and wants it back as one."""
-    runs: list[list[dict[str, Any]]] = []
-    for detail in map(as_dict, details):
-        is_prose = detail.get("type") in ("reasoning.text", "reasoning.summary")
-        if runs and is_prose and all(runs[-1][0].get(key) == detail.get(key) for key in ("type", "index")):
-            runs[-1].append(detail)
-        else:
-            runs.append([detail])
-    return [
-        run[0]
-        | {key: value for detail in run for key, value in detail.items() if value}
-        | {key: text for key in _DETAIL_PROSE if (text := "".join(as_text(detail.get(key)) for detail in run))}
-        for run in runs
-    ]
 
 
 def _join(fragments: Fragments) -> Any:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
-from iqprobe.core.reply import Reply, Stop, WireCall
+from iqprobe.core.reply import Event, Reply, Stop, WireCall
 from iqprobe.core.request_view import PastCall, RequestView, Turn
 from iqprobe.schemas.tools import Tool
 from iqprobe.wire.chat_style import JSON_FORMATS, SYSTEM_ROLES, image_of, modernised, parts_text, read_choice, renamed
+from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import Part, assistant_message, restore_parts
-from iqprobe.wire.framing import Frames
-from iqprobe.wire.openai_responses.stream import assemble_events
-from iqprobe.wire.protocol import Protocol, note_stop
+from iqprobe.wire.events import Frames
+from iqprobe.wire.openai_responses.stream import FINAL_EVENTS, assemble_events
+from iqprobe.wire.protocol import Protocol, event_type, note_stop
 from iqprobe.wire.tool_format import ToolFormat
 
 _PENDING = ("queued", "in_progress", "cancelled")
@@ -91,6 +92,14 @@ class OpenAIResponses(Protocol):
     def recognises(self, document: dict[str, Any]) -> bool:
         named = (as_text(document.get(key)).partition(".")[0] for key in ("object", "type"))
         return "response" in named or (isinstance(document.get("output"), list) and "status" in document)
+
+    def delta_reader(self) -> DeltaReader:
+        from iqprobe.wire.openai_responses.deltas import read_delta
+
+        return read_delta
+
+    def ends_stream(self, event: Event) -> bool:
+        return event_type(event) in FINAL_EVENTS
 
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
         return assemble_events(frames, reply, root)

@@ -4,10 +4,10 @@ from typing import Any
 
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply
-from iqprobe.wire.framing import Frames
-from iqprobe.wire.protocol import joined, note_ending
+from iqprobe.wire.events import Frames
+from iqprobe.wire.protocol import event_type, joined, note_ending
 
-_FINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
+FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _OUTPUT = ("name", "content", "summary")  # an item with none of these is only announced
 # For each kind of delta: the item that it belongs to, that item's field, and the part and key that hold the text.
 _DELTAS = {
@@ -27,7 +27,9 @@ class _Item:
     def finish(self, at: FieldPath, reply: Reply) -> dict[str, Any]:
         reply.origins[at] = [(self.fields, self.event)]
         item = dict(self.fields)
-        for kind, fragments in () if self.done else self.deltas.items():
+        if self.done:
+            return item
+        for kind, fragments in self.deltas.items():
             _, field, part, key = _DELTAS[kind]
             item[field] = [{"type": part, key: joined(fragments)}] if part else joined(fragments)
             reply.origins[(*at, field, 0, key) if part else (*at, field)] = fragments
@@ -59,13 +61,13 @@ def assemble_events(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
     items, final = _Items(), False
     for event in frames.events:
         data = as_dict(event.data)
-        kind = as_text(data.get("type")) or event.name
+        kind = event_type(event)
         if kind in _DELTAS or (kind.startswith("response.output_item.") and as_dict(data.get("item"))):
             items.add(kind, data, event)
             if not reply.first_output and (data.get("delta") or any(dig(data, "item", key) for key in _OUTPUT)):
                 reply.first_output = event
         elif isinstance(data.get("response"), dict) and not final:
-            response, final = data["response"], kind in _FINAL
+            response, final = data["response"], kind in FINAL_EVENTS
             reply.origins[root] = [(response, event)]
     finished = final or (frames.done and bool(items.items) and all(item.done for item in items.items))
     note_ending(reply, frames, finished=finished, terminated=final, terminator="`response.completed`")

@@ -1,0 +1,23 @@
+"""The events that only add text to an output item."""
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from iqprobe.wire.deltas import Target
+
+
+class _Event(Struct, gc=False):
+    type: str
+    output_index: int
+    delta: str
+    error: None = None
+
+
+_decode = Decoder(_Event).decode
+
+
+def read_delta(data: bytes) -> tuple[Target, str] | None:
+    event = _decode(data)
+    if not (event.delta and event.type.endswith(".delta")):
+        return None
+    return (("delta",), (event.type, event.output_index)), event.delta
