@@ -34,9 +34,9 @@ class SourceOptions:
     runs: RunsFolder = RUNS
 
     def load(self, source: str) -> "ChatTemplate":
-        from iqprobe.templates.sources.load import Remote, load_template
+        from iqprobe.templates.sources.load import FetchOptions, load_template
 
-        remote = Remote(self.runs, self.model, self.header or (), self.timeout, Screen(stderr=True).line)
+        remote = FetchOptions(self.runs, self.model, self.header or (), self.timeout, Screen(stderr=True).line)
         return load_template(source, remote, self.template_name)
 
 

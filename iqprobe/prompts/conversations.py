@@ -24,17 +24,23 @@ def message(role: str, text: str) -> Message:
 TOOL, CITY, OTHER_CITY, UNIT = "get_weather", "Hangzhou", "Lisbon", "celsius"
 HELLO, INSTRUCTION = "Say hello.", "Be brief."
 RESULT, ANSWER, FOLLOW_UP = "Light rain", "It is raining.", "And elsewhere?"
-_DESCRIPTION = "Get the current weather in a city."
-_TEXT = {"type": "string"}
+TOOL_DESCRIPTION = "Get the current weather in a city."
+# Some templates raise an error on a parameter that has no description.
+_CITY = {"type": "string", "description": "The city's name."}
+_UNIT = {"type": "string", "description": "The unit."}
 
 # The simplest request that should give a call.
 WEATHER_PROMPT = f"What is the weather in {CITY}?"
-WEATHER_TOOL = function_tool(TOOL, _DESCRIPTION, city=_TEXT | {"description": "The city's name."})
+WEATHER_TOOL = function_tool(TOOL, TOOL_DESCRIPTION, city=_CITY)
 
 # The control request asks for two arguments, since some parsers lose all but the first.
 QUESTION = f"{WEATHER_PROMPT} Use {UNIT}."
 INSISTENT_QUESTION = f"Call the {TOOL} tool for the city {CITY}."
 PARALLEL_QUESTION = f"What is the weather in {CITY} and in {OTHER_CITY}?"
+
+# Values of every type. The keys are in alphabetical order, which some templates impose.
+NESTED_VALUE = "West Lake"
+TYPED_ARGUMENTS = {"ahead": 3, "city": CITY, "hourly": False, "offset": 0, "radius": 1.5, "via": [{"at": NESTED_VALUE}]}
 
 # Ten words that are about a token each in any vocabulary.
 FILLER = " red river north stone green field old road blue hill"
@@ -46,13 +52,13 @@ def as_identifier(text: str) -> str:
 
 
 def control_tool(description: str = "", parameter: str = "") -> dict[str, Any]:
-    tool = function_tool(TOOL, _DESCRIPTION + description, city=_TEXT)
-    tool["function"]["parameters"]["properties"]["unit" + as_identifier(parameter)] = _TEXT
+    tool = function_tool(TOOL, TOOL_DESCRIPTION + description, city=_CITY)
+    tool["function"]["parameters"]["properties"]["unit" + as_identifier(parameter)] = _UNIT
     return tool
 
 
 def time_tool(description: str = "") -> dict[str, Any]:
-    return function_tool("get_time", "Get the time." + description, city=_TEXT)
+    return function_tool("get_time", "Get the time." + description, city=_CITY)
 
 
 def chat(*messages: Message) -> Request:
@@ -94,7 +100,7 @@ class PastTurn:
         """An API that sends a reasoning field may demand it on every assistant turn."""
         return message("assistant", text) | {key: "" for key in ("reasoning_content",) if key in self.turn}
 
-    def round(self, *pairs: tuple[dict[str, str], str], name: str = TOOL, call_id: str = "") -> list[Message]:
+    def round(self, *pairs: tuple[dict[str, Any], str], name: str = TOOL, call_id: str = "") -> list[Message]:
         """An assistant turn with a call for each set of arguments, and then each call's result."""
         own = self.turn["tool_calls"][0]
         calls, results = [], []
@@ -111,6 +117,9 @@ class PastTurn:
 
     def two_arguments(self, second: str = "") -> Request:
         return with_tool(message("user", QUESTION), *self.round(({"city": CITY, "unit": UNIT + second}, RESULT)))
+
+    def typed_arguments(self) -> Request:
+        return with_tool(message("user", QUESTION), *self.round((TYPED_ARGUMENTS, RESULT)))
 
     def two_rounds(self, call: str = "", result: str = "") -> Request:
         later = self.round(({"city": OTHER_CITY}, RESULT), call_id="later0000")

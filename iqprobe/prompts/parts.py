@@ -70,9 +70,12 @@ TOOL_LIST = RequestPart(
     "the tool list", "TOOLS_IGNORED", conversations.control, "description", echo_request=_echo_description
 )
 DESCRIPTION = TOOL_LIST._replace(what="a tool's description", need="renders each tool's description")
+PARAMETER = RequestPart(
+    "a tool's parameter", "TOOLS_IGNORED", conversations.two_tools, "parameter", "renders each tool's parameters",
+    is_identifier=True,
+)  # fmt: skip
 TOOL_DETAILS = (
-    RequestPart("a tool's parameter", "TOOLS_IGNORED", conversations.two_tools, "parameter",
-        "renders each tool's parameters", is_identifier=True),
+    PARAMETER,
     RequestPart("the first tool's description", "TOOLS_IGNORED", conversations.two_tools, "first",
         "renders every tool with its description", echo_request=_echo_description),
     RequestPart("the second of two tools", "TOOLS_IGNORED", conversations.two_tools, "second", "renders every tool",
@@ -130,15 +133,16 @@ def earlier_parts(past: PastTurn) -> list[RequestPart]:
 
 
 def parallel_parts(past: PastTurn) -> list[RequestPart]:
+    kinds = (("call", "PARALLEL_CALL_DROPPED", past_call(past)), ("result", "TOOL_RESULT_DROPPED", past_result(past)))
     return [
         RequestPart(
             f"the {ordinal} of two {noun}s",
-            plainer.code,
+            code,
             past.two_calls,
             f"{noun}_{number}",
             f"renders every {noun}",
             plainer=plainer,
         )
-        for noun, plainer in (("call", past_call(past)), ("result", past_result(past)))
+        for noun, code, plainer in kinds
         for number, ordinal in enumerate(("first", "second"), 1)
     ]

@@ -2,8 +2,9 @@
 
 from types import MappingProxyType
 from typing import Any
+from urllib.parse import quote
 
-from iqprobe.core.paths import as_count, as_list, as_text, dig
+from iqprobe.core.paths import as_count, as_dict, as_list, as_text, dig
 from iqprobe.servers.server import Request, Routes, Server, Signs
 
 _FIXES = {
@@ -46,8 +47,18 @@ class LlamaCpp(Server):
             "doesn't know as the template's own text. To use a file, pass --chat-template-file FILE.",
         }
     )
+    template_publishing = "llama.cpp always publishes it."
+    has_own_jinja = True
     is_found_by_route = True
     default_limit_fields = MappingProxyType({"n_predict": -1})
+
+    async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
+        query = f"?model={quote(routes.model, safe='')}" if routes.model else ""
+        props = as_dict(await routes.fetch("/props" + query))
+        if not as_text(props.get("chat_template")):
+            return None
+        texts = {"default": props["chat_template"], "tool_use": props.get("chat_template_tool_use") or None}
+        return props | {"chat_template": texts}
 
     async def context_length(self, routes: Routes) -> int | None:
         return as_count(dig(await routes.fetch("/props"), "default_generation_settings", "n_ctx"))

@@ -1,5 +1,8 @@
 """Ollama."""
 
+from typing import Any
+
+from iqprobe.core.errors import BadInput
 from iqprobe.core.paths import as_count, as_list, as_text, dig
 from iqprobe.servers.server import Request, Routes, Server, Signs
 from iqprobe.wire.protocols import PROTOCOLS
@@ -29,6 +32,17 @@ class Ollama(Server):
     )
     fixes = _FIXES
     template_fix = "Create the model again from a Modelfile whose TEMPLATE {need}."
+
+    async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
+        names = [as_text(dig(entry, "name")) for entry in as_list(dig(await routes.fetch("/api/tags"), "models"))]
+        if not names:
+            return None
+        if not routes.model and len(names) > 1:
+            raise BadInput(f"this Ollama server has several models: {', '.join(names)}", "Pass --model NAME.")
+        shown = await routes.fetch("/api/show", {"model": routes.model or names[0]})
+        if not shown:
+            raise BadInput(f"this Ollama server has no model {routes.model}; it has: {', '.join(names)}")
+        return {"chat_template": dig(shown, "template")}
 
     async def context_length(self, routes: Routes) -> int | None:
         loaded = as_list(dig(await routes.fetch("/api/ps"), "models"))

@@ -63,6 +63,10 @@ class Server:
     fixes: Mapping[str, str] = MappingProxyType({})
     # How to serve another chat template. `{need}` stands for what that template must do.
     template_fix = ""
+    # A sentence that says when `chat_template` gives a Jinja template.
+    template_publishing = ""
+    # It has a Jinja engine of its own, which may accept a template that Python's does not.
+    has_own_jinja = False
     # Fixes for when doctor has ruled out the other causes of a code.
     proven_fixes: Mapping[str, str] = MappingProxyType({})
     # The user picks the tool parser by name. Other servers derive it from the template, so a bad template breaks it.
@@ -106,6 +110,10 @@ class Server:
     def plugin_for(self, dialect: Dialect) -> str:
         parsers = self.parsers_for(dialect)
         return parsers.plugin if parsers else ""
+
+    async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
+        """The template that the server publishes, under the keys of a tokenizer_config.json."""
+        return None
 
     async def context_length(self, routes: Routes) -> int | None:
         return None

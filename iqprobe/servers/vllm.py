@@ -1,6 +1,8 @@
 """vLLM."""
 
-from iqprobe.core.paths import as_text, dig
+from typing import Any
+
+from iqprobe.core.paths import as_dict, as_text, dig
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length
 from iqprobe.servers.server import Parsers, Request, Routes, Server, Signs
 
@@ -77,6 +79,11 @@ class Vllm(Server):
     parsers = _PARSERS
     tool_parser_switches = ("--enable-auto-tool-choice",)
     is_often_hosted = True
+    template_publishing = "vLLM publishes it when started with --enable-tokenizer-info-endpoint."
+
+    async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
+        info = as_dict(await routes.fetch("/tokenizer_info"))
+        return info if info.get("chat_template") else None
 
     async def context_length(self, routes: Routes) -> int | None:
         return await listed_context_length(routes)

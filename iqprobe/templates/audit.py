@@ -1,45 +1,37 @@
-"""Audit a template: measure how it behaves, and rank what that will do to its user."""
+"""Audit a template: find its faults, and describe how it behaves."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from iqprobe.checks.advice import parser_flags
+from iqprobe.checks.advice import FixContext, parser_flags
 from iqprobe.checks.case import Rules
+from iqprobe.checks.finish import finish
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.finding import Finding, exit_status
 from iqprobe.dialects.rows import dialect_to_toml
 from iqprobe.dialects.table import DIALECTS
+from iqprobe.prompts import parts
+from iqprobe.servers.known import server_named
+from iqprobe.templates import caveats
 from iqprobe.templates.behaviour import Behaviour, measure
-from iqprobe.templates.faults import find_faults
-from iqprobe.templates.own_request import audit_request
+from iqprobe.templates.chat_request import ChatRequest
+from iqprobe.templates.faults import TemplateFaults, fault_findings, find_faults, refused_question
 from iqprobe.templates.render import rendering
+from iqprobe.templates.request_audit import audit_request
+from iqprobe.templates.samples import PLACEHOLDER_TOKENS, Samples
 from iqprobe.templates.sandbox import Sandbox
-from iqprobe.templates.scene import QUESTION, STAND_INS, Scene
 from iqprobe.templates.source import ChatTemplate
-
-# Within a level, the worst first: what stops every request, then every tool loop, then only some.
-_HARM = (
-    *("TEMPLATE_ERROR", "PROMPT_IGNORED", "GENERATION_PROMPT_MISSING", "TOOLS_IGNORED", "TOOL_RESULT_DROPPED"),
-    *(
-        "TOOL_CALL_DROPPED",
-        "TEMPLATE_CORRUPTS",
-        "DIALECT_MISMATCH",
-        "FIELD_NOT_RENDERED",
-        "PARAMETER_UNSAFE",
-        "CALL_UNREADABLE",
-    ),
-    *("SCHEMA_PART_LOST", "TEMPLATE_REFUSES", "ROLE_DROPPED", "TEMPLATE_DOUBLE_ENCODES", "PARALLEL_CALL_DROPPED"),
-    *("STRING_ARGUMENTS_BREAK", "NULL_CONTENT_BREAKS"),
-)
 
 
 @dataclass(slots=True)
 class Audit:
     source: str
-    findings: list[Finding] = field(default_factory=list)  # the most harmful first
+    findings: list[Finding]
     template: ChatTemplate | None = None
+    faults: TemplateFaults = field(default_factory=TemplateFaults)  # the conversations behind the errors
     behaviour: Behaviour | None = None  # None if not even a question could be rendered
+    notes: Sequence[str] = ()
 
     @property
     def exit_status(self) -> int:
@@ -47,76 +39,103 @@ class Audit:
 
     @property
     def flags(self) -> dict[str, str]:
-        seen = self.behaviour
-        return parser_flags(seen.dialect, seen.thinks) if seen and seen.dialect else {}
+        behaviour = self.behaviour
+        return parser_flags(behaviour.dialect, behaviour.thinks) if behaviour and behaviour.dialect else {}
 
     def to_dict(self) -> dict[str, Any]:
-        seen = self.behaviour
-        row = seen.dialect if seen else None
+        behaviour = self.behaviour
+        row = behaviour.dialect if behaviour else None
         return {
             "source": self.source,
             "ok": self.exit_status == 0,
             "tested": self.exit_status != 2,
             "dialect": row.name if row else None,
-            "facts": asdict(seen.facts) if seen else {},
+            "facts": asdict(behaviour.facts) if behaviour else {},
             "findings": [finding.to_dict() for finding in self.findings],
             "flags": self.flags,
             "dialect_toml": dialect_to_toml(row) if row and row.name not in DIALECTS else None,
             "tokens": dict(self.template.tokens) if self.template else {},
             "tool_parser_type": self.template.tool_parser if self.template else None,
-            "markers": _plain(seen.layout) if seen else None,
-            "tools": _plain(seen.declarations) if seen else None,
-            "calls": _plain(seen.calls) if seen else None,
-            "switches": [_plain(switch) for switch in seen.switches] if seen else [],
-            "history_rewritten": seen.rewrite if seen else None,
-            "uses": seen.uses if seen else [],
+            "markers": _plain(behaviour.layout) if behaviour else None,
+            "tools": _plain(behaviour.declarations) if behaviour else None,
+            "calls": _plain(behaviour.calls) if behaviour else None,
+            "switches": [_plain(switch) for switch in behaviour.switches] if behaviour else [],
+            "history_rewritten": behaviour.rewrite if behaviour else None,
+            "uses": behaviour.uses if behaviour else [],
+            "notes": list(self.notes),
         }
+
+
+def audit_sources(
+    sources: Iterable[str],
+    load: Callable[[str], ChatTemplate],
+    sandbox: Sandbox,
+    request: ChatRequest | None,
+    rules: Rules,
+) -> Iterator[Audit]:
+    """A source that can't be loaded is reported as untested, and the others are still audited."""
+    for source in sources:
+        try:
+            template = load(source)
+        except CannotTest as error:
+            yield Audit(error.source or source, finish([error.finding()], rules))
+        else:
+            yield audit_template(template, sandbox, request=request, rules=rules)
 
 
 def audit_template(
     template: ChatTemplate,
     sandbox: Sandbox | None = None,
     *,
-    request: Mapping[str, Any] | None = None,
+    request: ChatRequest | None = None,
     rules: Rules | None = None,
 ) -> Audit:
     """With a `request`, that is audited too. A template past a limit gives a finding, never an exception."""
-    audit = Audit(template.source, template=template)
     try:
-        with rendering(template, sandbox, STAND_INS) as renderer:
-            _examine(Scene(renderer), audit, request)
+        with rendering(template, sandbox, PLACEHOLDER_TOKENS) as renderer:
+            audit = _examine(Samples(renderer), request)
     except CannotTest as error:
-        return Audit(template.source, [error.finding()], template)
-    for finding in audit.findings:
-        finding.level = rules.levels.get(finding.code, finding.level) if rules else finding.level
-    audit.findings.sort(key=lambda finding: (not finding.is_error, _HARM.index(finding.code)))
+        audit = Audit(template.source, [error.finding()], template)
+    audit.findings = finish(audit.findings, rules or Rules(), FixContext(template.server))
     return audit
 
 
-def _examine(scene: Scene, audit: Audit, request: Mapping[str, Any] | None) -> None:
-    _check_engine(scene)
-    prompt = scene.show(scene.opening)
-    prompt = scene.show(scene.opening, None) if prompt is None else prompt
-    if scene.error:
-        audit.findings.append(scene.error.finding("given one user message"))
-    elif QUESTION not in (prompt or ""):
-        text = next(iter(scene.renderer.template.texts.values())).strip()
-        why = f": the whole template is the text {text!r}" if len(text) < 200 and "{" not in text else ""
-        audit.findings.append(Finding("PROMPT_IGNORED", f"the user's message never reaches the prompt{why}"))
-    else:
-        audit.behaviour = measure(scene)
-        audit.findings += find_faults(scene, audit.behaviour)
-        if request is not None:
-            audit.findings += audit_request(scene.renderer, request, audit.behaviour)
+def _examine(samples: Samples, request: ChatRequest | None) -> Audit:
+    template = samples.renderer.template
+    _check_engine(samples)
+    if refused := refused_question(samples):
+        return Audit(template.source, [refused.finding()], template, TemplateFaults(refused=refused))
+    behaviour = measure(samples)
+    faults = find_faults(samples, behaviour.dialect)
+    findings = list(fault_findings(samples, faults))
+    if faults.lacks(parts.USER):
+        return Audit(template.source, findings, template, faults)
+    findings += _caveats(samples, behaviour, faults)
+    if request:
+        findings += audit_request(samples.renderer, request.body, behaviour)
+    return Audit(template.source, findings, template, faults, behaviour, request.notes if request else ())
 
 
-def _check_engine(scene: Scene) -> None:
-    """llama.cpp's own Jinja allows what the sandbox forbids, so a crash here may be none there."""
-    template = scene.renderer.template
-    if template.server == "llama.cpp" and scene.show(scene.loop()) is None and scene.error and not scene.error.refused:
+def _caveats(samples: Samples, behaviour: Behaviour, faults: TemplateFaults) -> Iterator[Finding]:
+    """A warning that would only repeat an error is left out."""
+    yield from caveats.message_caveats(samples, behaviour.facts)
+    if behaviour.declarations and not faults.lacks(parts.PARAMETER):
+        yield from caveats.schema_caveats(behaviour.declarations)
+    if behaviour.calls is None or behaviour.calls.double_encoded or faults.refused:
+        return
+    if behaviour.dialect is None and not any(fault.finding.code == "TEMPLATE_CORRUPTS" for fault in faults.in_prompts):
+        yield caveats.unreadable_calls(samples)
+    yield from caveats.call_caveats(samples, behaviour)
+
+
+def _check_engine(samples: Samples) -> None:
+    """A server's own Jinja may allow what the sandbox forbids, so a crash here does not prove a crash there."""
+    template = samples.renderer.template
+    server = server_named(template.server)
+    if server.has_own_jinja and (error := samples.error(samples.tool_loop())) and not error.refused:
         raise BadInput(
-            f"{template.source}: Python's Jinja fails on this template at {scene.error}",
-            "llama.cpp has its own Jinja, which may accept it. `iqprobe doctor` tests the server itself.",
+            f"{template.source}: Python's Jinja fails on this template at {error}",
+            f"{server.title} has its own Jinja, which may accept it. `iqprobe doctor` tests the server itself.",
         )
 
 

@@ -9,7 +9,7 @@ from iqprobe.templates.declarations import Declarations, measure_declarations
 from iqprobe.templates.facts import Facts, measure_facts
 from iqprobe.templates.layout import Layout, history_rewrite, measure_layout
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.scene import RESULTS, THOUGHT, Scene
+from iqprobe.templates.samples import RESULTS, THOUGHT, Samples
 from iqprobe.templates.switches import THINKING_SWITCHES, Switch, measure_switches
 
 # What a template may use that not every renderer has.
@@ -39,22 +39,23 @@ class Behaviour:
         return self.shows_reasoning or self.facts.generation_prompt_opens_think or bool(self.facts.thinking_switches)
 
 
-def measure(scene: Scene) -> Behaviour:
-    facts, layout, switches = measure_facts(scene), measure_layout(scene), measure_switches(scene)
+def measure(samples: Samples) -> Behaviour:
+    facts, layout, switches = measure_facts(samples), measure_layout(samples), measure_switches(samples)
     facts.thinking_switches = [s.name for s in switches if s.name in THINKING_SWITCHES and s.values == [True, False]]
-    rewrite = history_rewrite(scene, facts.tool_calls_rendered)
+    rewrite = history_rewrite(samples, facts.tool_calls_rendered)
     facts.prefix_stable = rewrite is None
-    learned = learn_dialect(scene) if facts.tool_calls_rendered else None
-    used = scene.renderer.outline().uses
+    learned = learn_dialect(samples) if facts.tool_calls_rendered else None
+    used = samples.renderer.outline().uses
     return Behaviour(
         facts,
         layout,
         switches,
-        declarations=measure_declarations(scene, layout) if facts.tools_rendered else None,
-        calls=measure_calls(scene) if facts.tool_calls_rendered else None,
+        declarations=measure_declarations(samples, layout) if facts.tools_rendered else None,
+        calls=measure_calls(samples) if facts.tool_calls_rendered else None,
         dialect=learned.row if learned else None,
-        results_quoted=after(scene.text(scene.loop(results=[f'{RESULTS[0]}"'])), RESULTS[0]).startswith('\\"'),
-        shows_reasoning=facts.history_reasoning_dropped is not None or THOUGHT in scene.text(scene.answered(THOUGHT)),
+        results_quoted=after(samples.text(samples.tool_loop(results=[f'{RESULTS[0]}"'])), RESULTS[0]).startswith('\\"'),
+        shows_reasoning=facts.history_reasoning_dropped is not None
+        or THOUGHT in samples.text(samples.answered(THOUGHT)),
         rewrite=rewrite,
         uses=[extra for name, extra in _EXTRAS.items() if name in used],
     )

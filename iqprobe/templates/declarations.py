@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from iqprobe.prompts.markers import MARKER, difference
 from iqprobe.templates.layout import Layout
 from iqprobe.templates.render import TooDeep
-from iqprobe.templates.scene import (
+from iqprobe.templates.samples import (
     ANSWER,
     DESCRIPTION,
     FOLLOW_UP,
@@ -14,7 +14,7 @@ from iqprobe.templates.scene import (
     NAMES,
     QUESTION,
     SYSTEM,
-    Scene,
+    Samples,
     parameter,
     tool,
 )
@@ -81,12 +81,12 @@ def declaration_form(text: str, name: str) -> tuple[str, int] | None:
     return None
 
 
-def measure_declarations(scene: Scene, layout: Layout) -> Declarations:
-    prompt = scene.text(scene.opening)
+def measure_declarations(samples: Samples, layout: Layout) -> Declarations:
+    prompt = samples.text(samples.first_turn)
     lost, raises_on, extra_tags = [], [], []
     for name, one, other in _variants():
-        first = _declared(scene, one)
-        second = first and _declared(scene, other)
+        first = _declared(samples, one)
+        second = first and _declared(samples, other)
         if first is None or second is None:
             raises_on.append(name)
         elif first == second:
@@ -94,19 +94,19 @@ def measure_declarations(scene: Scene, layout: Layout) -> Declarations:
         elif f"<{name}>" in first and f"<{name}>" not in prompt:
             extra_tags.append(name)
     bare = {"type": "function", "function": {"name": NAMES[0], "parameters": {"type": "object", "properties": {}}}}
-    if _declared(scene, bare) is None:
+    if _declared(samples, bare) is None:
         raises_on.append("no description")
-    section = difference(scene.text(scene.opening, None), prompt)[2]
+    section = difference(samples.text(samples.first_turn, None), prompt)[2]
     rule = next((line.strip(" -*") for line in section.splitlines() if _PROSE_RULE.match(line[:400])), None)
     form = declaration_form(prompt, NAMES[0])
     markers = list(dict.fromkeys(marker for marker in MARKER.findall(section) if _CALL_MARKER.search(marker)))
     named = form[0] if form else "plain text"
-    return Declarations(_place(scene, layout), named, lost, raises_on, extra_tags, rule, markers)
+    return Declarations(_place(samples, layout), named, lost, raises_on, extra_tags, rule, markers)
 
 
-def _declared(scene: Scene, declared: dict[str, Any]) -> str | None:
+def _declared(samples: Samples, declared: dict[str, Any]) -> str | None:
     try:
-        return scene.show(scene.opening, [declared])
+        return samples.render(samples.first_turn, [declared])
     except TooDeep:  # a macro that walks types may never reach the bottom of an unfamiliar one
         return None
 
@@ -122,8 +122,8 @@ def _variants() -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
     ]
 
 
-def _place(scene: Scene, layout: Layout) -> str:
-    chat = scene.text(scene.followed_up())
+def _place(samples: Samples, layout: Layout) -> str:
+    chat = samples.text(samples.followed_up())
     tools, system, question, follow_up = (chat.find(mark) for mark in (DESCRIPTION, SYSTEM, QUESTION, FOLLOW_UP))
     header = layout.user.open.strip()
     if tools > question:

@@ -1,166 +1,120 @@
-"""What a template's behaviour will do to its user, as findings."""
+"""A template's faults: what the shared detectors find in the sandbox, with what only the sandbox can add."""
 
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import clip
-from iqprobe.prompts.markers import MARKER, after, is_closing
-from iqprobe.templates.behaviour import Behaviour
-from iqprobe.templates.calls import damage_to_calls, damage_to_results
-from iqprobe.templates.declarations import ESSENTIAL
-from iqprobe.templates.facts import role_fate
-from iqprobe.templates.layout import closed_generation_prompt, missing_generation_prompt
-from iqprobe.templates.render import RenderError
-from iqprobe.templates.scene import CALLS, DESCRIPTION, QUESTION, VALUES, Scene
+from iqprobe.dialects.rows import Dialect
+from iqprobe.prompts import conversations, parts
+from iqprobe.prompts.conversations import FILLER, PastTurn, Request
+from iqprobe.prompts.diagnosis import diagnose
+from iqprobe.prompts.faults import FaultKind, PromptFault
+from iqprobe.templates.facts import role_handling
+from iqprobe.templates.render import RenderError, SandboxPromptRenderer
+from iqprobe.templates.samples import DESCRIPTION, TOOLS, VALUES, Samples
 
+T = TypeVar("T")
+
+# Over 20,000 characters. Doctor tries less, since a live server's context may be small.
+_LONG_TEXT = FILLER * 400
 _OTHER_RESULT_ROLES = ("ipython", "function", "observation", "tool_response")
-_STRING_ARGUMENTS = {
-    "raises": "arguments given as a JSON string raise an error",
-    "lost": "arguments given as a JSON string are lost",
-    "wrong_syntax": "arguments given as a JSON string are pasted in, not written in the model's own syntax",
-}
-_NULL_CONTENT = {"raises": "raises an error", "prints_None": 'is written as "None"'}
+_LONGEST_TEMPLATE_NAME = 200
+_CLEAR_WITHOUT_EVIDENCE: tuple[FaultKind, ...] = ("arguments_encoding", "argument_missing", "tools_missing_later")
 
 
-def find_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
-    if header := missing_generation_prompt(scene):
-        yield Finding(
-            "GENERATION_PROMPT_MISSING", f"past answers begin with {clip(header, 60)}, and the prompt doesn't"
-        )
-    elif closer := closed_generation_prompt(scene):
-        message = f"the prompt opens the assistant's turn and then ends it with {clip(closer, 60)}"
-        yield Finding("GENERATION_PROMPT_MISSING", message, fix="Take the end of turn out of the generation prompt.")
-    if seen.facts.system_role == "dropped":
-        yield Finding("ROLE_DROPPED", "the system message never reaches the prompt", level="error")
-    elif seen.facts.developer_role == "dropped":
-        fix = "Send instructions under the system role."
-        yield Finding("ROLE_DROPPED", "a developer message never reaches the prompt", fix=fix)
-    if seen.facts.system_role == "raises" and len(scene.opening) == 1:
-        yield Finding("TEMPLATE_REFUSES", "a system message raises an error")
-    if scene.content_parts:
-        fix = "vLLM converts it. If you render prompts yourself, send lists of parts."
-        yield Finding("TEMPLATE_REFUSES", "content is read only as a list of parts, never as a string", fix=fix)
-    if _lacks_tool_support(scene, seen):
-        yield _no_tool_support(scene)
-    else:
-        yield from _tool_faults(scene, seen)
+class RefusedConversation(NamedTuple):
+    """An ordinary conversation on which the template raises an error. The error has the template's line."""
+
+    description: str
+    request: Request
+    error: RenderError
+
+    def finding(self) -> Finding:
+        return self.error.finding(f"given {self.description}")
 
 
-def _lacks_tool_support(scene: Scene, seen: Behaviour) -> bool:
-    """It neither declares tools nor writes calls, and not because it crashes in the attempt."""
-    if seen.facts.tools_rendered or seen.facts.tool_calls_rendered:
-        return False
-    return scene.show(scene.opening) is not None or bool(scene.error and scene.error.refused)
+@dataclass(frozen=True, slots=True)
+class TemplateFaults:
+    in_prompts: tuple[PromptFault, ...] = ()
+    refused: RefusedConversation | None = None  # the simplest one
+
+    def has(self, *kinds: FaultKind) -> bool:
+        return any(fault.kind in kinds for fault in self.in_prompts)
+
+    def lacks(self, part: parts.RequestPart) -> bool:
+        return any(fault.part == part for fault in self.in_prompts)
 
 
-def _no_tool_support(scene: Scene) -> Finding:
-    message = "the template has no tool support: neither tools nor calls reach the prompt"
-    for name in scene.renderer.outline().variables:
-        if ("tool" in name or "function" in name) and DESCRIPTION in scene.text(scene.opening, **{name: scene.tools}):
-            message = f"the template reads tools from `{name}`, which no server sets, and writes no calls"
-    return Finding("TOOLS_IGNORED", message)
+def refused_question(samples: Samples) -> RefusedConversation | None:
+    """Some templates need tools, so a question counts as refused only if it is refused with them too."""
+    renderer = SandboxPromptRenderer(samples.renderer)
+    error = renderer.prompt_or_error(conversations.greeting())
+    if isinstance(error, RenderError) and samples.error(samples.first_turn):
+        return RefusedConversation("one user message", conversations.greeting(), error)
+    return None
 
 
-def _tool_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
-    facts = seen.facts
-    if error := _error_of(scene, scene.show(scene.opening)):
-        yield error.finding("given tools")
-        return
-    if not facts.tools_rendered:
-        yield Finding("TOOLS_IGNORED", "the template writes calls, but the tools never reach the prompt")
-    elif when := _tools_vanish(scene):
-        yield Finding("TOOLS_IGNORED", f"the tools never reach the prompt {when}")
-    yield from _schema_faults(seen)
-    if error := _error_of(scene, scene.show(scene.loop())):
-        yield error.finding("given a call and its result")
-        return
-    if facts.tool_calls_rendered:
-        yield from _call_faults(scene, seen)
-    else:
-        only_null = VALUES[0] in scene.text(scene.loop(content=None))
-        unless = ", unless its message's content is null" if only_null else ""
-        yield Finding("TOOL_CALL_DROPPED", f"a call in the history never reaches the prompt{unless}")
-    if facts.tool_result_rendered:
-        damage = damage_to_results(scene, bool(facts.parallel_calls_rendered))
-        yield from (Finding("TEMPLATE_CORRUPTS", what) for what in damage)
-    else:
-        role = next((role for role in _OTHER_RESULT_ROLES if role_fate(scene, role) == "ok"), None)
-        hint = f"; the template wants the role {role}" if role else ""
-        yield Finding("TOOL_RESULT_DROPPED", f"a message with the role tool never reaches the prompt{hint}")
+def find_faults(samples: Samples, dialect: Dialect | None) -> TemplateFaults:
+    renderer = SandboxPromptRenderer(samples.renderer)
+    found = TemplateFaults(tuple(_result_of(diagnose(renderer, (dialect,) if dialect else (), _LONG_TEXT))))
+    if found.has("no_tool_support") or found.lacks(parts.USER):
+        return found
+    for description, request in _ordinary_conversations(samples):
+        if isinstance(error := renderer.prompt_or_error(request), RenderError):
+            return TemplateFaults(found.in_prompts, RefusedConversation(description, request, error))
+    return found
 
 
-def _tools_vanish(scene: Scene) -> str | None:
-    """In which ordinary conversation a template that declares tools leaves them out."""
-    conversations = {
-        "unless there is a system message": scene.opening[-1:],
-        "once a tool has answered": scene.loop(),
-        "after the first question": scene.followed_up(),
-    }
-    prompts = ((when, scene.show(messages)) for when, messages in conversations.items())
-    return next((when for when, prompt in prompts if prompt and DESCRIPTION not in prompt), None)
+def _ordinary_conversations(samples: Samples) -> Iterator[tuple[str, Request]]:
+    past = PastTurn()
+    yield "tools", conversations.control()
+    yield "a call and its result", past.one_round()
+    yield "arguments that are not all strings", past.typed_arguments()
+    yield "a question after a tool loop", past.answered()
+    if not samples.refuses_system:
+        yield "a system message, two tools and two rounds of calls", past.whole_conversation()
 
 
-def _error_of(scene: Scene, prompt: str | None) -> RenderError | None:
-    return scene.error if prompt is None else None
+def _result_of(detection: Coroutine[Any, Any, T]) -> T:
+    """Detectors are coroutines for a live server's sake. In the sandbox they never wait, so no event loop is needed."""
+    try:
+        detection.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    raise RuntimeError("a detector waited for something other than its renderer")
 
 
-def _schema_faults(seen: Behaviour) -> Iterator[Finding]:
-    if seen.declarations is None:
-        return
-    if raises_on := seen.declarations.raises_on:
-        yield Finding("TEMPLATE_REFUSES", f"it raises an error on a tool with: {', '.join(raises_on)}")
-    if lost := [name for name in seen.declarations.lost if name in ESSENTIAL]:
-        yield Finding("SCHEMA_PART_LOST", f"the model never sees a parameter's {', '.join(lost)}")
+def fault_findings(samples: Samples, faults: TemplateFaults) -> Iterator[Finding]:
+    if faults.refused:
+        yield faults.refused.finding()
+    for fault in faults.in_prompts:
+        evidence = "" if fault.kind in _CLEAR_WITHOUT_EVIDENCE else fault.evidence
+        if detail := _likely_cause(samples, fault) or evidence:
+            fault.finding.message += f"; {detail}"
+        yield fault.finding
 
 
-def _syntax_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
-    if seen.calls and seen.calls.python_in_json:
-        yield Finding("CALL_UNREADABLE", "arguments are written as a Python dict inside JSON, for lack of tojson")
-    asked = seen.declarations.call_markers if seen.declarations else []
-    history = after(scene.text(scene.loop()), QUESTION)
-    # A closing marker shows that the instructions give an example, and don't merely name a tag.
-    if not seen.calls or not any(map(is_closing, asked)) or any(marker in history for marker in asked):
-        return
-    if not any(marker in scene.text(scene.opening) for marker in MARKER.findall(seen.calls.example)):
-        message = f"the model is told to write {asked[0]}, but past calls are written as {seen.calls.example}"
-        yield Finding("DIALECT_MISMATCH", message)
+def _likely_cause(samples: Samples, fault: PromptFault) -> str:
+    """The sandbox can give a template input that no server passes on, which may show why something is missing."""
+    if fault.kind == "no_tool_support":
+        name = _other_tools_variable(samples)
+        return f"it reads tools from `{name}`, which no server sets" if name else ""
+    if fault.part == parts.USER:
+        text = next(iter(samples.renderer.template.texts.values())).strip()
+        is_a_name = len(text) < _LONGEST_TEMPLATE_NAME and "{" not in text
+        return f"the whole template is the text {text!r}" if is_a_name else ""
+    if fault.part is None or fault.part.plainer:
+        return ""
+    if fault.finding.code == "TOOL_CALL_DROPPED" and VALUES[0] in samples.text(samples.tool_loop(content=None)):
+        return "it is written only if its message's content is null"
+    if fault.finding.code == "TOOL_RESULT_DROPPED":
+        role = next((role for role in _OTHER_RESULT_ROLES if role_handling(samples, role) == "ok"), None)
+        return f"the template expects the role {role}" if role else ""
+    return ""
 
 
-def _unreadable(scene: Scene) -> Finding:
-    """Only in a syntax whose rules are known is this surely the template's fault."""
-    written = scene.without_end_of_turn(scene.calls_written([("find", {"text": "a b", "limit": 3})]))
-    if "find(text=" in written:
-        return Finding("TEMPLATE_CORRUPTS", f'the call find(text="a b", limit=3) is written as {clip(written)}')
-    return Finding("CALL_UNREADABLE", f"calls can't be read back from this syntax: {clip(written)}")
-
-
-def _call_faults(scene: Scene, seen: Behaviour) -> Iterator[Finding]:
-    facts = seen.facts
-    if seen.calls and seen.calls.double_encoded:
-        yield Finding("TEMPLATE_DOUBLE_ENCODES", f"arguments are written as a quoted string: {seen.calls.example}")
-        return
-    typed = scene.loop([(CALLS[0][0], {"count": 3, "quiet": True, "tags": ["a"], "box": {"side": 1.5}})])
-    if error := _error_of(scene, scene.show(typed)):
-        yield error.finding("given arguments that are not all strings")
-        return
-    damage = damage_to_calls(scene)
-    yield from (Finding("TEMPLATE_CORRUPTS", what) for what in damage)
-    if seen.dialect is None and not damage:
-        yield _unreadable(scene)
-    yield from _syntax_faults(scene, seen)
-    if not facts.parallel_calls_rendered and scene.show(scene.loop(CALLS)) is None:
-        fix = 'Send "parallel_tool_calls": false.'
-        yield Finding("TEMPLATE_REFUSES", "two calls in one turn raise an error", fix=fix)
-    elif not facts.parallel_calls_rendered:
-        yield Finding("PARALLEL_CALL_DROPPED", "of two calls in one turn, only one reaches the prompt")
-    if scene.string_arguments:
-        fix = "Correct the template to write arguments with tojson: servers parse them before rendering."
-        yield Finding("TEMPLATE_REFUSES", "arguments are written only if they are given as a JSON string", fix=fix)
-    if facts.string_arguments == "double_encoded":
-        message = "arguments given as a JSON string are encoded a second time"
-        fix = "Servers parse them first. If you render prompts yourself, do so too."
-        yield Finding("TEMPLATE_DOUBLE_ENCODES", message, level="warning", fix=fix)
-    elif facts.string_arguments in _STRING_ARGUMENTS:
-        yield Finding("STRING_ARGUMENTS_BREAK", _STRING_ARGUMENTS[facts.string_arguments])
-    if facts.content_none in _NULL_CONTENT:
-        yield Finding("NULL_CONTENT_BREAKS", f"null content beside a call {_NULL_CONTENT[facts.content_none]}")
+def _other_tools_variable(samples: Samples) -> str | None:
+    names = (name for name in samples.renderer.outline().variables if "tool" in name or "function" in name)
+    return next((name for name in names if DESCRIPTION in samples.text(samples.first_turn, **{name: TOOLS})), None)

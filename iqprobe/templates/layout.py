@@ -11,7 +11,7 @@ from iqprobe.prompts.markers import (
     common_start,
     is_closing,
 )
-from iqprobe.templates.scene import (
+from iqprobe.templates.samples import (
     ANSWER,
     DESCRIPTION,
     FOLLOW_UP,
@@ -22,49 +22,50 @@ from iqprobe.templates.scene import (
     RESULTS,
     SYSTEM,
     THOUGHT,
+    TOOLS,
     VALUES,
-    Scene,
-    said,
+    Samples,
+    chat_message,
 )
 
 _LONGEST_MARKER = 120
 
 
-class Frame(NamedTuple):
+class Delimiters(NamedTuple):
     open: str
     close: str
 
 
 class Layout(NamedTuple):
-    system: Frame | None
-    user: Frame
-    assistant: Frame  # of a past turn; its close is the end of turn
-    result: Frame | None
+    system: Delimiters | None
+    user: Delimiters
+    assistant: Delimiters  # of a past turn; its close is the end of turn
+    result: Delimiters | None
     result_turn: str | None  # "user", "assistant", or "own"
     generation_prompt: str  # all that follows the user's turn
 
 
-def measure_layout(scene: Scene) -> Layout:
-    tools = None if scene.show(scene.opening, None) else scene.tools
-    chat = scene.text(scene.followed_up(), tools)
-    opened = after(scene.text(scene.opening, tools), QUESTION)
-    handed_over, handed_back = between(chat, QUESTION, ANSWER), between(chat, ANSWER, FOLLOW_UP)
-    user_close = _closer(handed_over or opened, after(scene.finished(scene.opening, tools), QUESTION))
-    end_of_turn = _closer(handed_back, after(scene.finished(scene.answered(), tools), ANSWER))
-    user = Frame(handed_back[len(end_of_turn) :], user_close)
-    assistant = Frame(handed_over[len(user_close) :], end_of_turn)
+def measure_layout(samples: Samples) -> Layout:
+    tools = None if samples.render(samples.first_turn, None) else TOOLS
+    chat = samples.text(samples.followed_up(), tools)
+    opened = after(samples.text(samples.first_turn, tools), QUESTION)
+    before_answer, after_answer = between(chat, QUESTION, ANSWER), between(chat, ANSWER, FOLLOW_UP)
+    user_close = _closer(before_answer or opened, after(samples.history_text(samples.first_turn, tools), QUESTION))
+    end_of_turn = _closer(after_answer, after(samples.history_text(samples.answered(), tools), ANSWER))
+    user = Delimiters(after_answer[len(end_of_turn) :], user_close)
+    assistant = Delimiters(before_answer[len(user_close) :], end_of_turn)
     system = None
-    if SYSTEM in (first := scene.text(scene.opening, tools)):
+    if SYSTEM in (first := samples.text(samples.first_turn, tools)):
         lead, _, rest = first.partition(SYSTEM)
-        system = Frame(_from_marker(lead), _closer(rest.partition(QUESTION)[0], user_close))
+        system = Delimiters(_from_marker(lead), _closer(rest.partition(QUESTION)[0], user_close))
     user = user._replace(open=user.open.partition(SYSTEM)[0])
-    result, result_turn = _result(scene, user, assistant)
+    result, result_turn = _result(samples, user, assistant)
     return Layout(system, user, assistant, result, result_turn, opened.removeprefix(user_close))
 
 
-def _closer(gap: str, at_the_end: str) -> str:
+def _closer(gap: str, ending_when_last: str) -> str:
     """The part of the gap between two messages that belongs to the first."""
-    closer = before_opener(common_start(gap, at_the_end))  # some templates always open the next turn
+    closer = before_opener(common_start(gap, ending_when_last))  # some templates always open the next turn
     if closer.strip() and closer != gap:
         return closer
     first = MARKER.search(gap)
@@ -74,57 +75,43 @@ def _closer(gap: str, at_the_end: str) -> str:
 
 
 def _from_marker(text: str) -> str:
-    """The last of a text that is too long to be a role's marker."""
+    """A text that is too long to be a role's marker is cut to its end, from a marker if it has one."""
     if len(text) <= _LONGEST_MARKER:
         return text
     start = len(text) - _LONGEST_MARKER
     return text[marker.start() :] if (marker := MARKER.search(text, start)) else "…" + text[-30:]
 
 
-def _result(scene: Scene, user: Frame, assistant: Frame) -> tuple[Frame | None, str | None]:
-    loop = scene.finished(scene.loop())
+def _result(samples: Samples, user: Delimiters, assistant: Delimiters) -> tuple[Delimiters | None, str | None]:
+    loop = samples.history_text(samples.tool_loop())
     if RESULTS[0] not in loop:
         return None, None
-    called = scene.finished(scene.loop()[:-1])
+    called = samples.history_text(samples.tool_loop()[:-1])
     lead = loop.partition(RESULTS[0])[0]
     gap = after(lead, VALUES[0] if VALUES[0] in lead else QUESTION)
     opener = gap[len(common_start(gap, after(called, VALUES[0] if VALUES[0] in called else QUESTION))) :]
     sides = (_from_marker(opener.removeprefix(assistant.close)), after(loop, RESULTS[0]))
-    frame = Frame(*(side.replace(NAMES[0], "NAME").replace(IDS[0], "ID") for side in sides))
+    delimiters = Delimiters(*(side.replace(NAMES[0], "NAME").replace(IDS[0], "ID") for side in sides))
     if user.open.strip() and user.open.strip() in gap:
-        return frame, "user"
-    resumed = between(scene.finished([*scene.loop(), said("assistant", ANSWER)]), RESULTS[0], ANSWER)
+        return delimiters, "user"
+    before_next_answer = between(
+        samples.history_text([*samples.tool_loop(), chat_message("assistant", ANSWER)]), RESULTS[0], ANSWER
+    )
     header = THOUGHT_MARKER.split(assistant.open)[0].strip()
     ended = assistant.close.strip() in gap
-    return frame, "assistant" if header and resumed and header not in resumed and not ended else "own"
+    return (
+        delimiters,
+        "assistant" if header and before_next_answer and header not in before_next_answer and not ended else "own",
+    )
 
 
-def missing_generation_prompt(scene: Scene) -> str:
-    """The assistant's header, if past turns have one and the prompt ends without it."""
-    opened = after(scene.text(scene.opening), QUESTION)
-    if opened != after(scene.finished(scene.opening), QUESTION):
-        return ""
-    header = between(scene.finished(scene.answered()), QUESTION, ANSWER)
-    header = header[len(common_start(header, opened)) :]
-    # A template that always adds the header leaves at most the thought's markers over.
-    always = any(not is_closing(marker) for marker in MARKER.findall(opened))
-    return "" if always else THOUGHT_MARKER.sub("", header).strip()
-
-
-def closed_generation_prompt(scene: Scene) -> str:
-    """The end of turn, if the prompt has one after the assistant's header."""
-    header = between(scene.finished(scene.answered()), QUESTION, ANSWER).rstrip()
-    opened, closer = after(scene.text(scene.opening), QUESTION), scene.end_of_turn().strip()
-    return closer if header and opened.startswith(header) and opened[len(header) :].strip() == closer else ""
-
-
-def history_rewrite(scene: Scene, has_calls: bool) -> str | None:
+def history_rewrite(samples: Samples, has_calls: bool) -> str | None:
     """How text that was already sent changes once the conversation goes on; None if it never does."""
-    history = scene.long_history() if has_calls else scene.followed_up(THOUGHT)
+    history = samples.long_history() if has_calls else samples.followed_up(THOUGHT)
     sent = [count for count, message in enumerate(history, 1) if message["role"] in ("user", "tool")]
-    final = scene.finished(history)
+    final = samples.history_text(history)
     for count in (*sent[:-1], len(history) - 1):
-        early = scene.finished(history[:count])
+        early = samples.history_text(history[:count])
         # Only the text up to the last message counts: what closes it may be a generation prompt.
         early = early[: early.rfind(history[count - 1]["content"]) + 1]
         if final and not final.startswith(early):

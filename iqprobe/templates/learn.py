@@ -10,25 +10,25 @@ from iqprobe.dialects.rows import Dialect, dialect_from_table
 from iqprobe.dialects.scan import read_text
 from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, after, between, is_closing
 from iqprobe.schemas.tools import tools_by_name
-from iqprobe.templates.derive import ARGUMENTS, candidates
+from iqprobe.templates.candidates import ARGUMENTS, candidates
 from iqprobe.templates.render import RenderError, rendering
-from iqprobe.templates.sandbox import Sandbox
-from iqprobe.templates.scene import (
+from iqprobe.templates.samples import (
     ANSWER,
     IDS,
     NAMES,
+    PLACEHOLDER_TOKENS,
     QUESTION,
-    STAND_INS,
     THOUGHT,
     PastCall,
-    Scene,
+    Samples,
     parameter,
     tool,
 )
+from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.source import ChatTemplate
 
 LEARNED = "learned"
-_PROOF_ARGUMENTS = {
+_TYPED_ARGUMENTS = {
     "title": "Año 東京",
     "code": "42",
     "size": 7,
@@ -36,7 +36,7 @@ _PROOF_ARGUMENTS = {
     "ids": ["a", "b"],
     "box": {"wide": True},
 }
-_PROOF_SCHEMA = {
+_TYPED_SCHEMA = {
     "title": parameter("string"),
     "code": parameter("string"),
     "size": parameter("integer"),
@@ -44,7 +44,7 @@ _PROOF_SCHEMA = {
     "ids": parameter("array", items={"type": "string"}),
     "box": parameter("object", properties={"wide": parameter("boolean")}),
 }
-_PROOF_TOOLS = [tool(name, _PROOF_SCHEMA) for name in NAMES]
+_TYPED_TOOLS = [tool(name, _TYPED_SCHEMA) for name in NAMES]
 
 
 class Learned(NamedTuple):
@@ -52,14 +52,14 @@ class Learned(NamedTuple):
     derived: Dialect | None  # made from the template alone, when that was needed or asked for
 
 
-class _Proof:
-    """Calls with values of every type, as the template writes them."""
+class _RoundTrip:
+    """Calls with values of every type, which the template writes and a dialect must read back unchanged."""
 
-    def __init__(self, scene: Scene) -> None:
-        calls: list[PastCall] = [(NAMES[0], _PROOF_ARGUMENTS), (NAMES[1], {"size": 8})]
-        self.tools = tools_by_name(_PROOF_TOOLS)
-        self.text = _written(scene, calls)
-        self._plain = after(scene.finished(scene.answered()), QUESTION)
+    def __init__(self, samples: Samples) -> None:
+        calls: list[PastCall] = [(NAMES[0], _TYPED_ARGUMENTS), (NAMES[1], {"size": 8})]
+        self.tools = tools_by_name(_TYPED_TOOLS)
+        self.text = _written(samples, calls)
+        self._plain = after(samples.history_text(samples.answered()), QUESTION)
         self.calls = [call for call in calls if call[0] in self.text]
 
     def reading(self, *rows: Dialect) -> Reading | None:
@@ -81,19 +81,19 @@ class _Proof:
         )
 
 
-def learn_dialect(scene: Scene, *, always_derive: bool = False) -> Learned | None:
+def learn_dialect(samples: Samples, *, always_derive: bool = False) -> Learned | None:
     """None if the template writes no calls, or writes them so that they can't be read back."""
-    proof = _Proof(scene)
-    known = proof.reading()
-    exact = known is not None and proof.is_exact(known)
-    derived = _derive(scene, proof) if always_derive or not exact else None
+    round_trip = _RoundTrip(samples)
+    known = round_trip.reading()
+    exact = known is not None and round_trip.is_exact(known)
+    derived = _derive(samples, round_trip) if always_derive or not exact else None
     if known and derived and _markers(derived) == _markers(known.calls[0].row):
         exact = True
     if known and (exact or not derived):
         row = known.calls[0].row
-        # A row that merely copes says nothing of which parser a server needs.
+        # A row that reads the calls only after repairs does not tell which parser a server needs.
         row = row if exact else dialect_from_table(LEARNED, _syntax_only(row))
-        return Learned(row._replace(thought=row.thought or _own_thought(scene)), derived)
+        return Learned(row._replace(thought=row.thought or _own_thought(samples)), derived)
     return Learned(derived, derived) if derived else None
 
 
@@ -101,12 +101,12 @@ def dialect_of(
     template: ChatTemplate, sandbox: Sandbox | None = None, *, always_derive: bool = False
 ) -> Learned | None:
     """Raises BadInput if the template is not valid Jinja, and OverLimit."""
-    with rendering(template, sandbox, STAND_INS) as renderer:
+    with rendering(template, sandbox, PLACEHOLDER_TOKENS) as renderer:
         try:
             renderer.outline()
         except RenderError as error:
             raise BadInput(f"{template.source} is not valid Jinja: {error}") from None
-        return learn_dialect(Scene(renderer), always_derive=always_derive)
+        return learn_dialect(Samples(renderer), always_derive=always_derive)
 
 
 def _canonical(calls: list[PastCall]) -> list[tuple[str, list[tuple[str, str]]]]:
@@ -118,20 +118,20 @@ def _markers(row: Dialect) -> list[str]:
 
 
 def _syntax_only(row: Dialect) -> dict[str, Any]:
-    about = ("name", "families", "vllm", "sglang", "always_thinks")
-    return {key: value for key, value in row._asdict().items() if not key.startswith(about) or key == "name_key"}
+    about_models = ("name", "families", "always_thinks", "server_settings")
+    return {key: value for key, value in row._asdict().items() if key not in about_models}
 
 
-def _written(scene: Scene, calls: list[PastCall]) -> str:
+def _written(samples: Samples, calls: list[PastCall]) -> str:
     """Both calls, or the first alone where the template takes only one; without any empty thought before them."""
     for count in (2, 1):
-        text = scene.calls_written(calls[:count])
+        text = samples.calls_written(calls[:count])
         if NAMES[0] not in text:  # the name may travel in the id
             text = _with_names_for_ids(text)
         if all(name in text for name, _ in calls[:count]):
             thoughts = list(THOUGHT_MARKER.finditer(text, 0, text.find(NAMES[0])))
             text = text[thoughts[-1].end() :] if thoughts else text
-            return text.partition(scene.renderer.tokens["eos_token"] or "\0")[0].strip()
+            return text.partition(samples.renderer.tokens["eos_token"] or "\0")[0].strip()
     return ""
 
 
@@ -141,24 +141,24 @@ def _with_names_for_ids(text: str) -> str:
     return text
 
 
-def _derive(scene: Scene, proof: _Proof) -> Dialect | None:
-    tokens = [token for token in MARKER.findall(scene.end_of_turn())[:1] if token not in STAND_INS.values()]
-    written = _written(scene, [(name, ARGUMENTS) for name in NAMES])
+def _derive(samples: Samples, round_trip: _RoundTrip) -> Dialect | None:
+    tokens = [token for token in MARKER.findall(samples.end_of_turn())[:1] if token not in PLACEHOLDER_TOKENS.values()]
+    written = _written(samples, [(name, ARGUMENTS) for name in NAMES])
     # What ends a plain answer is most likely no part of a call, but it may close each call too.
-    for fields in chain(candidates(scene.without_end_of_turn(written)), candidates(written)):
-        fields |= {"tokens": list(dict.fromkeys(fields["tokens"] + tokens)), "thought": _own_thought(scene)}
+    for fields in chain(candidates(samples.without_end_of_turn(written)), candidates(written)):
+        fields |= {"tokens": list(dict.fromkeys(fields["tokens"] + tokens)), "thought": _own_thought(samples)}
         try:
             row = dialect_from_table(LEARNED, fields)
         except BadInput:
             continue
-        if (reading := proof.reading(row)) and proof.is_exact(reading):
+        if (reading := round_trip.reading(row)) and round_trip.is_exact(reading):
             return row
     return None
 
 
-def _own_thought(scene: Scene) -> str:
+def _own_thought(samples: Samples) -> str:
     """The markers around reasoning, if the table does not know them."""
-    turn = scene.finished(scene.answered(THOUGHT))
+    turn = samples.history_text(samples.answered(THOUGHT))
     lead, closing = between(turn, QUESTION, THOUGHT), between(turn, THOUGHT, ANSWER)
     openers, closers = MARKER.findall(lead), MARKER.findall(closing)
     if not (openers and closers) or is_closing(openers[-1]) or not lead.rstrip().endswith(openers[-1]):

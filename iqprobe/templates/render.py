@@ -24,7 +24,7 @@ from iqprobe.templates.messages import (
 from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.source import ChatTemplate
 
-EDGE_TOKENS = ("bos_token", "eos_token")
+BOUNDARY_TOKENS = ("bos_token", "eos_token")
 _OVER_LIMIT_FIX = "Look in the template for an endless loop, runaway recursion or a huge value."
 
 
@@ -58,7 +58,7 @@ class Renderer:
 
     def __init__(self, template: ChatTemplate, sandbox: Sandbox, tokens: Mapping[str, str] | None = None) -> None:
         self.template, self._sandbox = template, sandbox
-        self.tokens = {**dict.fromkeys(EDGE_TOKENS, ""), **(tokens or {}), **template.tokens}
+        self.tokens = {**dict.fromkeys(BOUNDARY_TOKENS, ""), **(tokens or {}), **template.tokens}
         self.forms = InputForms(self._render_or_empty)
         self._compiled: dict[str, dict[str, Any]] = {}
         sandbox.seconds_left = limits.TEMPLATE_SECONDS
@@ -109,7 +109,7 @@ class Renderer:
     def missing_tokens(self, has_tools: bool) -> list[str]:
         """Special tokens that the template reads and its source does not give."""
         read = self.outline(has_tools).variables
-        return [name for name in EDGE_TOKENS if name in read and name not in self.template.tokens]
+        return [name for name in BOUNDARY_TOKENS if name in read and name not in self.template.tokens]
 
     def _messages_of(self, request: Mapping[str, Any]) -> list[Message]:
         messages = [as_transformers_passes(message) for message in chat_messages(request)]
@@ -169,13 +169,6 @@ def rendering(
     """A renderer in the sandbox given, or in one of its own. `tokens` stand in for those that the source lacks."""
     with nullcontext(sandbox) if sandbox else Sandbox() as running:
         yield Renderer(template, running, tokens)
-
-
-def render_request(
-    template: ChatTemplate, request: Mapping[str, Any], variables: Mapping[str, Any] | None = None
-) -> str:
-    with rendering(template) as renderer:
-        return renderer.render_request(request, variables)
 
 
 def chat_messages(request: Mapping[str, Any]) -> list[Message]:

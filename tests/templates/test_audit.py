@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from iqprobe.templates.audit import audit_template
+from iqprobe.templates.chat_request import as_chat_request
 from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.source import ChatTemplate
 from tests.templates.made import ARGUMENTS, EACH, TAG_CALL, request, template
@@ -17,7 +18,12 @@ OTHER_ROLES = "{%- else %}\n"
 @pytest.fixture(scope="module")
 def audit():
     with Sandbox() as sandbox:
-        yield lambda text, **options: audit_template(ChatTemplate.of_text(text), sandbox, **options).to_dict()
+
+        def run(text, request=None):
+            request = request and as_chat_request(request)
+            return audit_template(ChatTemplate.of_text(text), sandbox, request=request).to_dict()
+
+        yield run
 
 
 def codes(result, level):
@@ -113,7 +119,7 @@ def test_python_calls_with_unquoted_strings_are_corrupt(audit):
         (template("m.content or ''", "'' + m.content"), "content_none", "raises", "NULL_CONTENT_BREAKS"),
         (template(OTHER_ROLES, "{%- elif m.role != 'developer' %}\n"), "developer_role", "dropped", "ROLE_DROPPED"),
         (
-            template(DECLARATION, "{{ t.function.name }}: {{ t.function.description }}"),
+            template(DECLARATION, "{{ t.function.description }}: {{ t.function.parameters.properties | list }}"),
             "tools_rendered",
             True,
             "SCHEMA_PART_LOST",
@@ -144,9 +150,9 @@ def test_a_switch_that_is_read_and_changes_nothing_is_not_listed(audit):
     assert result["facts"]["thinking_switches"] == []
 
 
-def test_the_worst_finding_leads(audit):
+def test_errors_come_before_warnings(audit):
     result = audit(template(CALL_LOOP, "[]", RESULT, "''", OTHER_ROLES, "{%- elif m.role != 'developer' %}\n"))
-    assert [f["code"] for f in result["findings"]] == ["TOOL_RESULT_DROPPED", "TOOL_CALL_DROPPED", "ROLE_DROPPED"]
+    assert [f["code"] for f in result["findings"]] == ["TOOL_CALL_DROPPED", "TOOL_RESULT_DROPPED", "ROLE_DROPPED"]
 
 
 def places(result, code):

@@ -4,15 +4,20 @@ import re
 from itertools import islice
 
 from iqprobe.core.jsontext import clip
+from iqprobe.report.terminal.rendered_prompts import show_notes, show_render_error
 from iqprobe.report.terminal.screen import Screen, count
 from iqprobe.templates.align import Alignment
 
 _SHOWN_CHANGES, _SHOWN_PLACES = 30, 4
-# A single space between two words is plain to see. Any other is not.
+# A single space between two words is easy to see. Any other space is shown as a dot.
 _HIDDEN_SPACE = re.compile(r"(?<!\S) | (?!\S)")
 
 
 def show_alignment(screen: Screen, alignment: Alignment) -> None:
+    show_notes(alignment.rendered)
+    if alignment.rendered.error:
+        show_render_error(alignment.rendered, alignment.rendered.error)
+        return
     if alignment.same:
         screen.line(("SAME", "bold green"), "  the prompt equals the template's, byte for byte")
         return

@@ -22,7 +22,7 @@ _JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*\{\s*["'])""")
 
 
 @dataclass(frozen=True, slots=True)
-class Remote:
+class FetchOptions:
     """How a source that is not on disk is fetched."""
 
     runs: Path = Path("runs")
@@ -32,10 +32,10 @@ class Remote:
     announce: Callable[[str], None] = lambda message: None
 
 
-def load_template(source: str, remote: Remote | None = None, name: str | None = None) -> ChatTemplate:
+def load_template(source: str, options: FetchOptions | None = None, name: str | None = None) -> ChatTemplate:
     """A file, a model folder, a Hugging Face id or a URL. `name` picks one of several named templates."""
     try:
-        template = _load(source, remote or Remote())
+        template = _load(source, options or FetchOptions())
         return template.only(name) if name else template
     except CannotTest as error:
         error.source = shown_source(source)
@@ -59,7 +59,7 @@ def config_of_text(text: str, source: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"chat_template": value}
 
 
-def _load(source: str, remote: Remote) -> ChatTemplate:
+def _load(source: str, options: FetchOptions) -> ChatTemplate:
     path = Path(source)
     if os.path.isdir(source):
         return ChatTemplate.of_config(_folder_config(path), source)
@@ -68,10 +68,10 @@ def _load(source: str, remote: Remote) -> ChatTemplate:
     from iqprobe.templates.sources.remote import load_from_hub, load_from_url
 
     if "://" in source:
-        return load_from_url(source, remote)
+        return load_from_url(source, options)
     if not source.startswith(HUB_PREFIX):
-        remote.announce(f"There is no file {source}, so it is fetched as a Hugging Face model id.")
-    return load_from_hub(source.removeprefix(HUB_PREFIX), remote)
+        options.announce(f"There is no file {source}, so it is fetched as a Hugging Face model id.")
+    return load_from_hub(source.removeprefix(HUB_PREFIX), options)
 
 
 def _is_model_id(source: str) -> bool:

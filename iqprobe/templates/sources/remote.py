@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.delivery import check_ending
@@ -14,12 +14,12 @@ from iqprobe.client.endpoint import Endpoint, choose_endpoint
 from iqprobe.client.session import Session, json_body
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.exchange import Exchange
-from iqprobe.core.paths import as_dict, as_list, as_text, dig
+from iqprobe.servers.known import SERVERS
 from iqprobe.store.files import decode
 from iqprobe.store.masking import mask_url, protect
 from iqprobe.store.runs import RunStore
-from iqprobe.templates.source import DEFAULT, TOOL_USE, ChatTemplate
-from iqprobe.templates.sources.load import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, Remote, config_of_text
+from iqprobe.templates.source import ChatTemplate
+from iqprobe.templates.sources.load import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, FetchOptions, config_of_text
 from iqprobe.wire.protocols import CHAT
 
 _HUB = "https://huggingface.co"
@@ -28,60 +28,55 @@ _ORIGIN = re.compile(r"^\w+://[^/?#]+")
 _API_PATH = re.compile(r"(/(v\d+(/.*)?|api(/chat)?|props|tokenizer_info))?/?$")
 
 
-class NotPublished(BadInput):
-    """The server answers, and has no route for its template."""
-
-
-def load_from_url(url: str, remote: Remote) -> ChatTemplate:
+def load_from_url(url: str, options: FetchOptions) -> ChatTemplate:
     environ = dict(os.environ)
     # A SOURCE is not the endpoint that the key was set for, unless it is on the same origin.
     if _ORIGIN.findall(environ.get("IQPROBE_BASE_URL", "").lower()) != _ORIGIN.findall(url.lower()):
         environ.pop("IQPROBE_API_KEY", None)
     endpoint = choose_endpoint(
-        environ, base_url=url, model=remote.model, headers=remote.headers, timeout=remote.timeout
+        environ, base_url=url, model=options.model, headers=options.headers, timeout=options.timeout
     )
     is_file = urlsplit(url).path.endswith((".jinja", ".jinja2", ".j2", ".json"))
-    return _recorded(endpoint, remote, _fetch_file if is_file else fetch_served_template)
+    return _recorded(endpoint, options, _fetch_file if is_file else _fetch_from_server)
 
 
-def load_from_hub(model_id: str, remote: Remote) -> ChatTemplate:
-    endpoint = choose_endpoint({}, base_url=os.environ.get("HF_ENDPOINT") or _HUB, timeout=remote.timeout)
+def load_from_hub(model_id: str, options: FetchOptions) -> ChatTemplate:
+    endpoint = choose_endpoint({}, base_url=os.environ.get("HF_ENDPOINT") or _HUB, timeout=options.timeout)
     endpoint.key = os.environ.get("HF_TOKEN", "").strip() or None
     protect(endpoint.key)
-    return _recorded(endpoint, remote, lambda session: _fetch_from_hub(session, model_id))
+    return _recorded(endpoint, options, lambda session: _fetch_from_hub(session, model_id))
 
 
-async def fetch_served_template(session: Session) -> ChatTemplate:
-    """Ask in turn as llama.cpp, vLLM and Ollama publish it. Raises NotPublished, or another CannotTest."""
-    source, model = mask_url(session.endpoint.base_url), session.endpoint.model
-    root = _API_PATH.sub("", urlsplit(session.endpoint.base_url).path, count=1)
+class _ServerRoutes:
+    """A server's own routes. A refused key or an outage stops the search, since it would hide the template."""
 
-    async def get(server: str, route: str, request: Any = None) -> dict[str, Any]:
-        if session.server not in (None, server):
-            return {}
-        return as_dict(json_body(await _fetch(session, root + route, request)))
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._root = _API_PATH.sub("", urlsplit(session.endpoint.base_url).path, count=1)
+        self.model = session.endpoint.model
 
-    props = await get("llama.cpp", "/props" + (f"?model={quote(model, safe='')}" if model else ""))
-    if as_text(props.get("chat_template")):
-        texts = {DEFAULT: props["chat_template"], TOOL_USE: props.get("chat_template_tool_use") or None}
-        return ChatTemplate.of_config(props | {"chat_template": texts}, source, "llama.cpp")
-    if (info := await get("vllm", "/tokenizer_info")).get("chat_template"):
-        return ChatTemplate.of_config(info, source, "vllm")
-    if names := [as_text(dig(entry, "name")) for entry in as_list((await get("ollama", "/api/tags")).get("models"))]:
-        if not model and len(names) > 1:
-            raise BadInput(f"{source} is Ollama, with several models: {', '.join(names)}", "Pass --model NAME.")
-        shown = await get("ollama", "/api/show", {"model": model or names[0]})
-        if not shown:
-            raise BadInput(f"{source} is Ollama, and has no model {model}; it has: {', '.join(names)}")
-        return ChatTemplate.of_config({"chat_template": shown.get("template")}, source, "ollama")
-    raise NotPublished(
+    async def fetch(self, route: str, body: dict[str, Any] | None = None) -> Any:
+        return json_body(await _fetch(self._session, self._root + route, body))
+
+
+async def _fetch_from_server(session: Session) -> ChatTemplate:
+    """The server is not known yet, so each known server's route is tried."""
+    source, routes = mask_url(session.endpoint.base_url), _ServerRoutes(session)
+    servers = sorted(SERVERS.values(), key=lambda server: not server.is_found_by_route)
+    for server in servers:
+        if config := await server.chat_template(routes):
+            return ChatTemplate.of_config(config, source, server.name)
+    publishing = " ".join(server.template_publishing for server in servers if server.template_publishing)
+    raise BadInput(
         f"{source} does not publish its chat template",
-        "llama.cpp always does, and vLLM with --enable-tokenizer-info-endpoint. Else give the model's folder or id.",
+        f"{publishing} For another server, give the model's folder or its Hugging Face id.",
     )
 
 
-def _recorded(endpoint: Endpoint, remote: Remote, fetch: Callable[[Session], Awaitable[ChatTemplate]]) -> ChatTemplate:
-    session = Session(endpoint, RunStore(remote.runs).create("template"), Rules())
+def _recorded(
+    endpoint: Endpoint, options: FetchOptions, fetch: Callable[[Session], Awaitable[ChatTemplate]]
+) -> ChatTemplate:
+    session = Session(endpoint, RunStore(options.runs).create("template"), Rules())
 
     async def closing() -> ChatTemplate:
         async with session:

@@ -17,18 +17,23 @@ from iqprobe.templates.declarations import declaration_form
 from iqprobe.templates.messages import REASONING_KEYS
 from iqprobe.templates.render import chat_messages
 
-# Tokens that part turns, unlike the tags inside a tools section.
+# Tokens that separate turns, unlike the tags inside a tools section.
 _TURN_MARKER = re.compile(
     r"<[|｜][^\s<>\"]{1,60}[|｜]>|<(?:start|end)_of_\w+>|</?(?:s|system|user|assistant)>|\[/?(?:INST|SYSTEM\w*)\]"
     r"|^(?:#+ ?)?(?:user|human|assistant|system):",
     re.IGNORECASE | re.MULTILINE,
 )
 _ROLE_WORD = re.compile(r"(?:system|developer|user)?(?:<[|｜][^\s<>]{1,60}[|｜]>)?\s*")
-_TRIES = 50
+_MOST_OCCURRENCES = 50
+_UNIQUE_TEXT_CHARS = 40  # a longer text does not occur in a template's own words by chance
+_DECLARATION_CHARS = 200  # the most that stands between a tool's name and its description
+_CALL_OPENING_CHARS = 300  # the most that stands between the start of a call and its name
+_SEARCH_CHARS = 4000  # how far past the previous text a call is looked for
+_CALL_LENGTHS = (4000, 64_000, 1_000_000)  # tried in turn, since most calls are short
 
 
 class Anchor(NamedTuple):
-    """Something that the request holds."""
+    """A text or a call of the request, which can be found in both prompts."""
 
     message: int
     role: str
@@ -38,8 +43,12 @@ class Anchor(NamedTuple):
 
     @property
     def rank(self) -> int:
-        """Those that every prompt has come first."""
-        return 0 if self.role == "user" else 1 if self.kind == "call" else 3 if self.role == "assistant" else 2
+        """The order of searching. What a template is least likely to leave out is looked for first."""
+        if self.role == "user":
+            return 0
+        if self.kind == "call":
+            return 1
+        return 3 if self.role == "assistant" else 2
 
 
 class Gap(NamedTuple):
@@ -50,7 +59,7 @@ class Gap(NamedTuple):
     thought: str
 
 
-class Prompt:
+class PromptSpans:
     def __init__(self, text: str, request: Mapping[str, Any], rows: tuple[Dialect, ...]) -> None:
         self.text, self._rows = text, rows
         self.tools = {tool.name: tool for tool in read_tools(request.get("tools")) if tool.name}
@@ -102,14 +111,16 @@ class Prompt:
 
     def _find_declaration(self, tool: Tool) -> Span | None:
         words = tool.description.strip().partition("\n")[0][:60]
-        for spelling in _spellings(words) if words else ():
+        if not words:
+            found = declaration_form(self.text, tool.name)
+            return (found[1], found[1] + 1) if found else None
+        for spelling in _spellings(words):
             if (start := self.text.find(spelling)) >= 0:
                 return start, start + len(spelling)
-        found = None if words else declaration_form(self.text, tool.name)
-        return (found[1], found[1] + 1) if found else None
+        return None
 
     def _widen(self, start: int, end: int) -> Span:
-        """Out to the turn's markers, or to the request's nearest texts."""
+        """Extend the tools section to the markers of its turn, or to the nearest texts of the request."""
         low = max((span[1] for span in self.spans.values() if span[1] <= start), default=0)
         high = min((span[0] for span in self.spans.values() if span[0] >= end), default=len(self.text))
         if markers := list(_TURN_MARKER.finditer(self.text, low, start)):
@@ -119,7 +130,7 @@ class Prompt:
         return low, closer.start() if closer else high
 
     def _occurrences(self, needle: str, position: int, stop: int) -> Iterator[int]:
-        for _ in range(_TRIES):
+        for _ in range(_MOST_OCCURRENCES):
             if (position := self.text.find(needle, position, stop)) < 0:
                 return
             if not (self.section and self.section[0] <= position < self.section[1]):
@@ -133,7 +144,9 @@ class Prompt:
             for start in self._occurrences(spelling, position, stop):
                 span = start, start + len(spelling)
                 before, following = self.text[max(start - 2, 0) : start].rstrip(" "), self.text[span[1] : span[1] + 2]
-                if len(wanted) > 40 or (before[-1:] in '>]:\n"' and following.lstrip(" ")[:1] in '<[\n"'):
+                if len(wanted) > _UNIQUE_TEXT_CHARS or (
+                    before[-1:] in '>]:\n"' and following.lstrip(" ")[:1] in '<[\n"'
+                ):
                     return span
                 fallback = fallback or span
             if fallback:
@@ -144,19 +157,23 @@ class Prompt:
         """The whole call where its syntax is known; else the line that has its name."""
         fallback = None
         for start in self._occurrences(name, position, stop):
-            if self.section and position <= self.section[0] and self.section[0] - 200 < start < self.section[0]:
+            if (
+                self.section
+                and position <= self.section[0]
+                and self.section[0] - _DECLARATION_CHARS < start < self.section[0]
+            ):
                 continue  # the name in its own declaration
             if span := self._call_around(name, start, position):
                 return span
             fallback = fallback or self._line_around(start, position)
-            if start > position + 4000:
+            if start > position + _SEARCH_CHARS:
                 break
         return fallback
 
     def _call_around(self, name: str, start: int, position: int) -> Span | None:
-        low = max(position, start - 300)
+        low = max(position, start - _CALL_OPENING_CHARS)
         turn = max((found.end() for found in THOUGHT_MARKER.finditer(self.text, low, start)), default=low)
-        for reach in (4000, 64_000, 1_000_000):
+        for reach in _CALL_LENGTHS:
             with suppress(OverLimit):
                 reading = read_text(self.text[turn : start + reach], self.tools or None, self._rows)
                 for call in (*reading.calls, *reading.drafts):
@@ -167,7 +184,7 @@ class Prompt:
         return None
 
     def _line_around(self, start: int, position: int) -> Span:
-        markers = list(_TURN_MARKER.finditer(self.text, max(position, start - 300), start))
+        markers = list(_TURN_MARKER.finditer(self.text, max(position, start - _CALL_OPENING_CHARS), start))
         low = max(position, self.text.rfind("\n", position, start) + 1, markers[-1].end() if markers else 0)
         end = re.compile(rf"\n|{_TURN_MARKER.pattern}|\Z").search(self.text, start)
         return low, end.start() if end else len(self.text)

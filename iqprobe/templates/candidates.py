@@ -7,14 +7,14 @@ from typing import Any
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.literal import LiteralError, read_literal
 from iqprobe.prompts.markers import MARKER, common_end, common_start
-from iqprobe.templates.scene import IDS, KEYS, NAMES, VALUES
+from iqprobe.templates.samples import IDS, KEYS, NAMES, VALUES
 
 ARGUMENTS = dict(zip(KEYS, VALUES, strict=True))
 _NAME, _BODY = "{name}", "{body}"
 _LONGEST_TEXT = 4000
 
 Fields = dict[str, Any]
-Reading = tuple[Fields, str]  # a shape's fields, and the text with {body} for each call's body
+Guess = tuple[Fields, str]  # a shape's fields, and the text with {body} for each call's body
 
 
 def candidates(text: str) -> Iterator[Fields]:
@@ -22,9 +22,9 @@ def candidates(text: str) -> Iterator[Fields]:
     if len(text) > _LONGEST_TEXT:
         return
     for read in (_as_objects, _as_python, _as_headers, _as_tags):
-        for fields, skeleton in read(text):
-            if _BODY in skeleton:
-                yield fields | _frame(_with_placeholders(skeleton))
+        for fields, pattern in read(text):
+            if _BODY in pattern:
+                yield fields | _call_and_section(_with_placeholders(pattern))
 
 
 def _literals(text: str, delimiter: str | None = None) -> Iterator[tuple[dict[str, Any], str]]:
@@ -37,7 +37,7 @@ def _literals(text: str, delimiter: str | None = None) -> Iterator[tuple[dict[st
         yield parsed.value, text[brace.start() : parsed.end]
 
 
-def _as_objects(text: str) -> Iterator[Reading]:
+def _as_objects(text: str) -> Iterator[Guess]:
     fields: Fields = {}
     for value, written in _literals(text):
         name_key = next((key for key, member in value.items() if member in NAMES), "")
@@ -47,46 +47,46 @@ def _as_objects(text: str) -> Iterator[Reading]:
             fields |= {"arguments_key": arguments_key} if name_key else {}
             text = text.replace(written, _BODY)
     if fields:
-        # A name that stands before the marker is only an address, since the object has it too.
+        # A name that stands before the marker only says who receives the call. The object has the name too.
         yield _joined(fields, re.sub(rf"(?:^|<[^<>]+>)(?:{'|'.join(NAMES)})(?=<)", "", text))
 
 
-def _as_python(text: str) -> Iterator[Reading]:
-    skeleton = re.sub(rf"(?:{'|'.join(NAMES)})\([^()]*\)", _BODY, text)
-    yield _joined({"shape": "python"}, skeleton)
+def _as_python(text: str) -> Iterator[Guess]:
+    pattern = re.sub(rf"(?:{'|'.join(NAMES)})\([^()]*\)", _BODY, text)
+    yield _joined({"shape": "python"}, pattern)
 
 
-def _joined(fields: Fields, skeleton: str) -> Reading:
+def _joined(fields: Fields, pattern: str) -> Guess:
     """In these shapes one body may hold several calls, in brackets or not."""
-    skeleton = re.sub(r"\{body\}[\s,;]*\{body\}", _BODY, skeleton)
-    unbracketed = re.sub(r"\[\s*\{body\}\s*\]", _BODY, skeleton)
-    return fields | {"array": unbracketed != skeleton}, unbracketed
+    pattern = re.sub(r"\{body\}[\s,;]*\{body\}", _BODY, pattern)
+    unbracketed = re.sub(r"\[\s*\{body\}\s*\]", _BODY, pattern)
+    return fields | {"array": unbracketed != pattern}, unbracketed
 
 
-def _as_headers(text: str) -> Iterator[Reading]:
+def _as_headers(text: str) -> Iterator[Guess]:
     delimited = re.search(rf"{KEYS[0]}\s*:\s*(\S{{2,30}}){VALUES[0]}\1", text)
     delimiter = delimited[1] if delimited else ""
-    skeleton = text
+    pattern = text
     for value, written in _literals(text, delimiter or None):
         if value == ARGUMENTS:
-            skeleton = skeleton.replace(written, _BODY)
+            pattern = pattern.replace(written, _BODY)
     fields = {"shape": "header", "string_delimiter": delimiter, "python_literals": f"'{KEYS[0]}'" in text}
-    yield fields, skeleton
-    yield fields | {"typed_strings": True}, skeleton
+    yield fields, pattern
+    yield fields | {"typed_strings": True}, pattern
 
 
-def _as_tags(text: str) -> Iterator[Reading]:
+def _as_tags(text: str) -> Iterator[Guess]:
     found = re.search(rf"(.*?){KEYS[0]}(.*?){VALUES[0]}(.*?){KEYS[1]}\2{VALUES[1]}(.*)", text, re.DOTALL)
     if not found:
         return
-    lead, joint, seam, rest = found.groups()
-    shared = _repeated_opener(lead.rpartition(NAMES[0])[2], seam)
+    before_key, key_to_value, separator, rest = found.groups()
+    shared = _repeated_opener(before_key.rpartition(NAMES[0])[2], separator)
     # What the name's tag and a value's tag end in alike is no part of the next argument.
     for opener in dict.fromkeys([re.sub(r"^[^<\[]*?[>\]]\s*(?=\S)", "", shared).lstrip(), shared.lstrip()]):
-        closer = seam.removesuffix(opener)
+        closer = separator.removesuffix(opener)
         if not rest.startswith(closer.replace(KEYS[0], KEYS[1])):
             closer = common_start(closer, rest)
-        argument = f"{opener}{{key}}{joint}{{value}}{closer}".replace(KEYS[0], "{key}")
+        argument = f"{opener}{{key}}{key_to_value}{{value}}{closer}".replace(KEYS[0], "{key}")
         body = ".*?".join(
             re.escape(argument.replace("{key}", key).replace("{value}", value)) for key, value in ARGUMENTS.items()
         )
@@ -95,25 +95,25 @@ def _as_tags(text: str) -> Iterator[Reading]:
             yield {"shape": "tags", "argument": form}, re.sub(body, _BODY, text, flags=re.DOTALL)
 
 
-def _repeated_opener(first: str, seam: str) -> str:
+def _repeated_opener(first: str, separator: str) -> str:
     """What stands before the first item and again before the next. A marker right after a word ends that word's tag."""
-    shared = common_end(first, seam)
+    shared = common_end(first, separator)
     marker = MARKER.match(shared)
-    return shared[marker.end() :] if marker and seam.removesuffix(shared)[-1:].isalnum() else shared
+    return shared[marker.end() :] if marker and separator.removesuffix(shared)[-1:].isalnum() else shared
 
 
-def _with_placeholders(skeleton: str) -> str:
-    skeleton = re.sub("|".join(IDS), "{id}", re.sub("|".join(NAMES), _NAME, skeleton))
-    return re.sub(r"(?<![^\W_])[012](?![^\W_])", "{index}", skeleton)
+def _with_placeholders(pattern: str) -> str:
+    pattern = re.sub("|".join(IDS), "{id}", re.sub("|".join(NAMES), _NAME, pattern))
+    return re.sub(r"(?<![^\W_])[012](?![^\W_])", "{index}", pattern)
 
 
-def _frame(skeleton: str) -> Fields:
+def _call_and_section(pattern: str) -> Fields:
     """What repeats with each call is the call's own; the rest wraps them all, or ends the turn."""
-    head, *seams, tail = skeleton.split(_BODY)
+    head, *separators, tail = pattern.split(_BODY)
     opener, closer = head, _closers(tail, head)
-    if seams:
-        opener = _repeated_opener(head, seams[0]).lstrip()
-        closer = common_start(tail, seams[0].removesuffix(opener)).rstrip()
+    if separators:
+        opener = _repeated_opener(head, separators[0]).lstrip()
+        closer = common_start(tail, separators[0].removesuffix(opener)).rstrip()
     wrapper, rest = head.removesuffix(opener), tail.removeprefix(closer)
     fields: Fields = {"call": opener + _BODY + closer}
     if wrapper.strip():
