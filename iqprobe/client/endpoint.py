@@ -1,14 +1,15 @@
-"""Choose one endpoint whole, and give it only the key that its owner pointed at it."""
+"""Choose the endpoint from one source, and give it only the key that the user meant for it."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import urlsplit
 
-from iqprobe.client.config import CONFIG, read_section
+from iqprobe.client.config import read_endpoint_table
 from iqprobe.core.errors import BadInput
 from iqprobe.servers.known import SERVERS
+from iqprobe.store.credentials import split_url
+from iqprobe.store.key_formats import looks_like_key
 from iqprobe.store.masking import mask_url, protect, protect_pairs, protect_url
 from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import PROTOCOLS
@@ -16,11 +17,6 @@ from iqprobe.wire.protocols import PROTOCOLS
 DEFAULT_TIMEOUT = 120.0
 _OPENAI = "https://api.openai.com"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_SETTINGS: dict[str, Any] = {
-    **dict.fromkeys(("base_url", "model", "protocol", "api_key_env", "key_header", "ca_file", "server"), str),
-    "headers": dict,
-    "timeout": int | float,
-}
 
 
 class NoEndpoint(BadInput):
@@ -106,24 +102,24 @@ def _from_environment(own_url: str | None, environ: Mapping[str, str]) -> Endpoi
 
 
 def _from_file(name: str, environ: Mapping[str, str]) -> Endpoint:
-    tables = read_section("endpoints")
-    if name not in tables:
-        raise BadInput(f"{CONFIG} has no [endpoints.{name}]; it has: {', '.join(tables) or 'none'}")
-    table = dict(tables[name])
-    for setting, value in table.items():
-        if setting not in _SETTINGS:
-            raise BadInput(f"{CONFIG}: endpoint {name} has no setting {setting!r}", f"Use {', '.join(_SETTINGS)}.")
-        if not isinstance(value, _SETTINGS[setting]):
-            raise BadInput(f"{CONFIG}: {setting} of endpoint {name} has the wrong type")
-    if "base_url" not in table:
-        raise BadInput(f"{CONFIG}: endpoint {name} has no base_url")
-    variable = table.pop("api_key_env", None)
+    table = read_endpoint_table(name)
+    variable = table.api_key_env
     if variable and not environ.get(variable):
         # Someone who pasted the key itself here must not see it printed.
-        shown = variable if re.fullmatch(r"[A-Z][A-Z0-9_]*", variable) else "that api_key_env names"
+        is_name = re.fullmatch(r"[A-Z][A-Z0-9_]*", variable) and not looks_like_key(variable)
+        shown = variable if is_name else "that api_key_env names"
         raise BadInput(f"the variable {shown} is not set, and endpoint {name} takes its key from it")
-    table["headers"] = {header: str(value) for header, value in table.get("headers", {}).items()}
-    return Endpoint(_checked_url(table.pop("base_url")), key=environ.get(variable or ""), **table)
+    return Endpoint(
+        _checked_url(table.base_url),
+        model=table.model,
+        protocol=table.protocol,
+        key=environ.get(variable or ""),
+        key_header=table.key_header,
+        headers={header: str(value) for header, value in table.headers.items()},
+        timeout=DEFAULT_TIMEOUT if table.timeout is None else table.timeout,
+        ca_file=table.ca_file,
+        server=table.server,
+    )
 
 
 def _origin(url: str) -> tuple[str, str, int] | None:
@@ -136,6 +132,10 @@ def _origin(url: str) -> tuple[str, str, int] | None:
 
 
 def _checked_url(url: str) -> str:
+    if re.search("[/?#]", split_url(url)[1]):
+        # The URL would be read as another host's, and the password sent there.
+        message = f"the password in {mask_url(url)!r} has a character that a URL does not allow there"
+        raise BadInput(message, "In the password, write / as %2F, ? as %3F and # as %23.")
     if _origin(url) is None:
         raise BadInput(f"{mask_url(url)!r} is not an http or https URL", "Write it like http://localhost:8000/v1.")
     protect_url(url)

@@ -8,6 +8,12 @@ from iqprobe.core.errors import BadInput
 Shape = TypeVar("Shape")
 
 _MSGSPEC_ERROR = re.compile(r"(?P<reason>.*?)(?: - at `\$\.?(?P<place>.*)`)?", re.DOTALL)
+_PLAIN_WORDS = {
+    r"Object missing required field `(.*)`": r"has no \1",
+    r"Object contains unknown field `(.*)`": r"can have no setting '\1'",
+    r"Expected `(.*?)(?: \| null)?`, got `(.*)`": r"has the wrong type: it must be \1, not \2",
+    r"Invalid enum value .*": "is not one of the allowed values",
+}
 
 
 def read_shape(value: Any, shape: type[Shape], source: object, fix: str = "") -> Shape:
@@ -19,6 +25,12 @@ def read_shape(value: Any, shape: type[Shape], source: object, fix: str = "") ->
     except msgspec.ValidationError as error:
         found = _MSGSPEC_ERROR.fullmatch(str(error))
         assert found
-        reason = re.sub(r"(?s)^Invalid enum value.*", "It is not one of the allowed values", found["reason"])
-        subject = f"{source}: {found['place']}" if found["place"] else source
-        raise BadInput(f"{subject} is not valid. {reason}", fix) from None
+        subject = f"{source}: {found['place'].replace('[...]', '.*')}" if found["place"] else source
+        raise BadInput(f"{subject} {_in_plain_words(found['reason'])}", fix) from None
+
+
+def _in_plain_words(reason: str) -> str:
+    for pattern, words in _PLAIN_WORDS.items():
+        if found := re.fullmatch(pattern, reason, re.DOTALL):
+            return found.expand(words)
+    return f"is not valid: {reason}"

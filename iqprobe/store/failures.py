@@ -17,14 +17,22 @@ from iqprobe.core.code import Level
 from iqprobe.core.errors import BadInput, CannotStore, CannotTest
 from iqprobe.core.exchange import Exchange, MaskedValue
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import encode_json, parse_json
+from iqprobe.core.jsontext import encode_json
 from iqprobe.core.paths import as_dict, as_text
 from iqprobe.core.result import Result
 from iqprobe.core.shapes import read_shape
 from iqprobe.schemas.tools import read_tools
 from iqprobe.store.exchange_fields import restore_fields, still_masked, stored_fields
 from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_atomically
-from iqprobe.store.masking import current_masker, mask, mask_stream, mask_text, protect_exchange, protecting, secrets_in
+from iqprobe.store.masking import (
+    current_masker,
+    mask_json,
+    mask_stream,
+    mask_text,
+    protect_exchange,
+    protecting,
+    secrets_in,
+)
 from iqprobe.store.recording import timestamp
 from iqprobe.store.runs import time_prefix
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
@@ -113,7 +121,7 @@ def _parse_failure(value: Any, path: Path) -> Failure:
         raise BadInput(f"{path}: iqprobe knows no protocol {exchange.protocol!r}")
     exchange.request = _read_request(stored, exchange, hand_typed)
     exchange.masked = still_masked(exchange)
-    verdict = read_shape(stored, _Verdict, path)
+    verdict = _Verdict() if hand_typed else read_shape(stored, _Verdict, path)
     code = verdict.code
     if code is None and (match := _CODE.match(as_text(stored.get("error")))):
         code = match[0]
@@ -184,11 +192,10 @@ def _verdict_fields(result: Result, seen: Seen) -> dict[str, Any]:
 
 def _exchange_fields(result: Result, exchange: Exchange) -> dict[str, Any]:
     protocol = PROTOCOLS.get(exchange.protocol or result.protocol or "", CHAT)
-    request, masked = dict(as_dict(exchange.request)), exchange.masked
-    sent = encode_json(request)
-    if (masked_sent := mask(sent)) != sent:
-        masked = list(dict.fromkeys([*masked, *current_masker().masked_values(request)]))
-        request = parse_json(masked_sent.decode())
+    sent, masked = as_dict(exchange.request), exchange.masked
+    request = dict(mask_json(sent))
+    if request != sent:
+        masked = list(dict.fromkeys([*masked, *current_masker().masked_values(sent)]))
     fields = stored_fields(exchange, masked)
     del fields["seconds"], fields["arrivals"]
     body = mask_stream(exchange.body)

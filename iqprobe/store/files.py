@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,25 +13,27 @@ from iqprobe.core import limits
 from iqprobe.core.errors import BadInput, CannotStore, OverLimit
 from iqprobe.core.jsontext import encode_json
 from iqprobe.core.literal import LiteralError, read_whole
-from iqprobe.store.masking import mask
+from iqprobe.store.masking import mask, mask_json
 
 FORMAT = 1
 STDIN = Path("-")
 
 
 def read_bytes(path: Path) -> bytes:
+    too_large = OverLimit(f"{path} is larger than {limits.FILE_BYTES >> 20} MiB")
     try:
         if path == STDIN:
             data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
         else:
             with path.open("rb") as file:
                 size = os.fstat(file.fileno()).st_size
-                # A pipe or a device has no size, and may have no end.
-                data = b"" if size > limits.FILE_BYTES else file.read(size or limits.FILE_BYTES + 1)
+                if size > limits.FILE_BYTES:
+                    raise too_large
+                data = file.read(size or limits.FILE_BYTES + 1)  # a pipe or a device has no size, and may have no end
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    if (len(data) if path == STDIN else max(size, len(data))) > limits.FILE_BYTES:
-        raise OverLimit(f"{path} is larger than {limits.FILE_BYTES >> 20} MiB")
+    if len(data) > limits.FILE_BYTES:
+        raise too_large
     return data
 
 
@@ -52,12 +55,17 @@ def parse_typed(text: str, source: object) -> Any:
         return read_whole(text).value
     except LiteralError as error:
         line, column = text.count("\n", 0, error.position) + 1, error.position - text.rfind("\n", 0, error.position)
-        found = text[error.position : error.position + 20].partition("\n")[0].strip()
+        found = _quotable(text[error.position : error.position + 20])
         place = f"at line {line} column {column}" + (f", which has {found!r}" if found else "")
         reason = f"{error} {place}" if text.strip() else "it is empty"
         raise BadInput(f"{source} is not JSON: {reason}") from None
     except OverLimit as error:
         raise OverLimit(f"{source}: {error}") from None
+
+
+def _quotable(text: str) -> str:
+    """The start of a line, up to where a key might begin: a key that lacks its quotes is a common mistake."""
+    return re.split(r"\n|(?<=[\w-]{5})[\w-]{3}", text)[0].strip()
 
 
 def read_json(path: Path) -> Any:
@@ -100,4 +108,4 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_whole(path, encode_json(value, indent=2) + b"\n")
+    write_atomically(path, encode_json(mask_json(value), indent=2) + b"\n")

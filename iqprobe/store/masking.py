@@ -16,16 +16,16 @@ from urllib.parse import quote
 
 from iqprobe.core.exchange import Exchange, MaskedValue
 from iqprobe.core.jsontext import encode_json
-from iqprobe.core.paths import leaves
+from iqprobe.core.paths import Span, leaves
 from iqprobe.store import credentials
-from iqprobe.store.credentials import Secret, find_secrets, keys_in_text
+from iqprobe.store.credentials import Secret, find_secrets
+from iqprobe.store.key_formats import is_placeholder, key_spans, looks_like_key
 
 MASK = "***"
 SHORTEST_MASK = "*" * 6  # in a body, since anything shorter is a placeholder
 
 _RECENT_SECRETS = 64
 _ELLIPSIS = "…".encode()
-_SHORTEST_FRAGMENT = 4
 _HTML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;"})
 # The fields that the protocols stream text in.
 _STREAMED_FIELD = re.compile(
@@ -51,47 +51,55 @@ class Masker:
         self.spellings = _longest_first(self.secrets)
 
     def including(self, secrets: Iterable[Secret]) -> "Masker":
-        added = list(secrets)
-        return Masker([*self.secrets, *added]) if added else self
+        combined = dict.fromkeys([*self.secrets, *secrets])
+        return Masker(combined) if len(combined) > len(self.secrets) else self
 
     def mask(self, data: bytes) -> bytes:
-        masker = self.including(keys_in_text(data))
-        data = masker.mask_known(data)
-        return masker._mask_fragments(data) if _ELLIPSIS in data else data
+        masker, spans = self, key_spans(data)
+        if spans:
+            masker = self.including(credentials.at_spans(data, spans))
+        masked = masker.mask_known(data)
+        if _ELLIPSIS in data:
+            spans += [span for spelling in masker.spellings for span in _fragment_spans(masked, spelling)]
+        return _mask_spans(masked, spans) if spans else masked
 
     def mask_known(self, data: bytes) -> bytes:
+        """Only this masker's own secrets, and only where they are whole."""
         for spelling in self.spellings:
             data = data.replace(spelling, b"*" * len(spelling))
         return data
 
-    def _mask_fragments(self, data: bytes) -> bytes:
-        """A message that quotes a long value puts an ellipsis in it, which may fall inside a key."""
-        parts = data.split(_ELLIPSIS)
-        for spelling in self.spellings:
-            for index in range(len(parts) - 1):
-                parts[index] = _mask_unfinished(parts[index], spelling)
-                after = parts[index + 1]
-                parts[index + 1] = _mask_unfinished(after[: len(spelling)][::-1], spelling[::-1])[::-1]
-                parts[index + 1] += after[len(spelling) :]
-        return _ELLIPSIS.join(parts)
-
     def mask_stream(self, data: bytes) -> bytes:
         """Also masks a key that a stream spells over several events, in the strings of one field."""
-        masker = self.including(_keys_in_response(data))
-        masked = masker.mask(data)
-        for name, text in _streamed_texts(masked).items():
+        texts = _streamed_texts(data)
+        masker = self.including(_streamed_keys(texts))
+        for name, text in texts.items():
             if (masked_text := masker.mask_known(text)) != text:
-                masked = _replace_streamed_text(masked, name, masked_text)
-        return masked
+                data = _replace_streamed_text(data, name, masked_text)
+        return masker.mask(data)
 
     def mask_text(self, text: str) -> str:
         return self.mask(text.encode("utf-8", "surrogatepass")).decode("utf-8", "surrogatepass")
+
+    def mask_json(self, value: Any) -> Any:
+        """Only strings change, so the result is JSON of the same shape. A value with no secret is returned itself."""
+        encoded = encode_json(value)
+        if self.mask(encoded) == encoded:
+            return value
+        return self.including(credentials.in_text(encoded))._mask_strings(value)
+
+    def _mask_strings(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._mask_strings(key): self._mask_strings(child) for key, child in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._mask_strings(child) for child in value]
+        return self.mask_text(value) if isinstance(value, str) else value
 
     def masked_values(self, request: Any) -> list[MaskedValue]:
         """The strings of a request that masking changes, and where each one's secret came from."""
         found = []
         for path, value in leaves(request):
-            if isinstance(value, str) and self.mask_text(value) != value:
+            if isinstance(value, str) and len(value) >= len(SHORTEST_MASK) and self.mask_text(value) != value:
                 inside = [secret for secret in self.secrets if secret.value in value]
                 variable = next((secret.variable for secret in inside if secret.variable), None)
                 header = next((secret.header for secret in inside if secret.header), None)
@@ -122,9 +130,31 @@ def _start_of_unfinished(data: bytes, spelling: bytes) -> int:
     return start if start >= 0 else len(data)
 
 
-def _mask_unfinished(data: bytes, spelling: bytes) -> bytes:
-    start = _start_of_unfinished(data, spelling)
-    return data[:start].ljust(len(data), b"*") if len(data) - start >= _SHORTEST_FRAGMENT else data
+def _fragment_spans(data: bytes, spelling: bytes) -> Iterator[Span]:
+    """A message that quotes a long value puts an ellipsis in it, which may leave a key's start or its end."""
+    shortest = len(SHORTEST_MASK)
+    for start in _positions(data, spelling[:shortest]):
+        end = data.find(_ELLIPSIS, start + shortest, start + len(spelling) + len(_ELLIPSIS))
+        if end >= 0 and spelling.startswith(data[start:end]):
+            yield start, end
+    for tail in _positions(data, spelling[-shortest:]):
+        end = tail + shortest
+        cut = data.rfind(_ELLIPSIS, max(end - len(spelling) - len(_ELLIPSIS), 0), tail)
+        if cut >= 0 and spelling.endswith(data[cut + len(_ELLIPSIS) : end]):
+            yield cut + len(_ELLIPSIS), end
+
+
+def _positions(data: bytes, part: bytes) -> Iterator[int]:
+    position = -1
+    while (position := data.find(part, position + 1)) >= 0:
+        yield position
+
+
+def _mask_spans(data: bytes, spans: Iterable[Span]) -> bytes:
+    masked = bytearray(data)
+    for start, end in spans:
+        masked[start:end] = b"*" * (end - start)
+    return bytes(masked)
 
 
 def _streamed_texts(data: bytes) -> dict[bytes, bytes]:
@@ -142,8 +172,8 @@ def _replace_streamed_text(data: bytes, name: bytes, text: bytes) -> bytes:
     return bytes(replaced)
 
 
-def _keys_in_response(body: bytes) -> list[Secret]:
-    return keys_in_text(b" ".join(_streamed_texts(body).values()))
+def _streamed_keys(texts: dict[bytes, bytes]) -> list[Secret]:
+    return credentials.in_text(b" ".join(texts.values()))
 
 
 class PieceMasker:
@@ -172,9 +202,9 @@ class _Protected:
 
     def add(self, *, lasting: Iterable[Secret] = (), recent: Iterable[Secret] = ()) -> None:
         self.lasting = list(dict.fromkeys([*self.lasting, *lasting]))
-        latest = [secret for secret in recent if secret not in self.lasting]
+        latest = dict.fromkeys(recent)
         earlier = [secret for secret in self.recent if secret not in latest]
-        self.recent = earlier[-_RECENT_SECRETS:] + latest
+        self.recent = [*earlier[-_RECENT_SECRETS:], *latest]
         self.masker = Masker([*self.lasting, *self.recent])
 
 
@@ -186,10 +216,10 @@ def current_masker() -> Masker:
     return _scoped.get() or _protected.masker
 
 
-def protect(key: str | None) -> None:
+def protect(key: str | None, variable: str | None = None) -> None:
     """Mask a key for the rest of the process."""
-    if key and not credentials.is_placeholder(key.strip()):
-        _protected.add(lasting=[Secret(key.strip())])
+    if key and not is_placeholder(key.strip()):
+        _protected.add(lasting=[Secret(key.strip(), variable)])
 
 
 def protect_environment(environ: Mapping[str, str]) -> None:
@@ -224,7 +254,7 @@ def protect_exchange(exchange: Exchange) -> None:
 
 def secrets_in(exchange: Exchange) -> list[Secret]:
     sent = find_secrets(url=exchange.url or "", request=exchange.request, body=encode_json(exchange.request))
-    return [*sent, *keys_in_text(exchange.body), *_keys_in_response(exchange.body)]
+    return [*sent, *credentials.in_text(exchange.body), *_streamed_keys(_streamed_texts(exchange.body))]
 
 
 @contextmanager
@@ -249,8 +279,12 @@ def mask_text(text: str) -> str:
     return current_masker().mask_text(text)
 
 
+def mask_json(value: Any) -> Any:
+    return current_masker().mask_json(value)
+
+
 def mask_url(url: str) -> str:
-    scheme, userinfo, rest = credentials.split_url(url)
+    scheme, userinfo, rest = credentials.split_url(url.strip())
     address, _, query = rest.partition("#")[0].partition("?")
     host, slash, path = address.partition("/")
     keys = credentials.keys_in_path(path)
@@ -263,7 +297,7 @@ def mask_url(url: str) -> str:
 
 def _mask_parameter(pair: str) -> str:
     name = pair.partition("=")[0]
-    if credentials.looks_like_key(name):
+    if name == MASK or looks_like_key(name):
         return MASK
     return pair if name in _READABLE_PARAMETERS else f"{name}={MASK}"
 
@@ -276,5 +310,5 @@ def mask_headers(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
 def _mask_header(name: str, value: str) -> str:
     if name == "location":
         return mask_url(value)
-    is_version = name.endswith("version") and not credentials.looks_like_key(value)
+    is_version = name.endswith("version") and not looks_like_key(value)
     return mask_text(value) if is_version or name in _READABLE_HEADERS else MASK

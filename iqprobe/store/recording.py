@@ -52,7 +52,8 @@ class Recording:
         self._is_own_request = secrets is None
         if secrets is None:
             secrets = find_secrets(headers=headers, request=exchange.request, body=body)
-            protect_recent(secrets)
+            if body:  # without one, nothing shows which doubtful values are ordinary data
+                protect_recent(secrets)
         self._secrets = list(secrets)
         with protecting(self._secrets):
             self._masker, sent_headers = current_masker(), mask_headers(headers)
@@ -88,10 +89,11 @@ class Recording:
         if not self._file.closed:  # by an earlier try that met a full disk
             with storing(self.folder), self._file:
                 self._append(self._piece_masker.held)
-        _set_body(exchange, b"".join(self._pieces))
+        received = b"".join(self._pieces)
+        set_decoded_body(exchange, received)
         if (masked := self._masker.mask_stream(exchange.body)) != exchange.body:
-            raw = zlib.compress(masked, wbits=31) if _is_compressed(exchange) else masked
-            write_atomically(self.folder / RAW, raw)
+            was_inflated = exchange.body != received
+            write_atomically(self.folder / RAW, zlib.compress(masked, wbits=31) if was_inflated else masked)
             if self._is_own_request:
                 protect_exchange(exchange)
         self._write_meta()
@@ -124,7 +126,7 @@ def load_recording(folder: Path) -> Exchange:
         meta = check_format(read_json(folder / META), folder / META)
         restore_fields(exchange, meta, folder / META)
     if exchange.ending != "unfinished":
-        _set_body(exchange, read_bytes(folder / RAW))
+        set_decoded_body(exchange, read_bytes(folder / RAW))
     elif (folder / RAW).exists():
         exchange.body = read_bytes(folder / RAW)
     if (folder / REQUEST).exists():
@@ -141,7 +143,7 @@ def _is_compressed(exchange: Exchange) -> bool:
     return exchange.headers.get("content-encoding", "").lower() in _COMPRESSED
 
 
-def _set_body(exchange: Exchange, raw: bytes) -> None:
+def set_decoded_body(exchange: Exchange, raw: bytes) -> None:
     """Inflates no further than the limit, since a small body can hold gigabytes."""
     exchange.body = raw
     if not (raw and _is_compressed(exchange)):

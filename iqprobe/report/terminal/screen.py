@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TextIO
 
-from iqprobe.store.masking import mask, mask_text
+from iqprobe.store.masking import mask_json, mask_stream, mask_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -61,7 +61,7 @@ class Screen:
 
     @cached_property
     def is_terminal(self) -> bool:
-        # RequestView in this order so that a pipe, the usual case in scripts, does not wait for rich to load.
+        # The checks are in this order so that a pipe, the usual case in scripts, does not wait for rich to load.
         return (self.file.isatty() or "FORCE_COLOR" in os.environ) and self.console.is_terminal
 
     @property
@@ -80,30 +80,33 @@ class Screen:
         breaks = _line_breaks(plain, self.width, indent + hang) if wrap else []
         for number, row in enumerate(Text.assemble(" " * indent, *styled).divide(breaks)):
             row.rstrip()
-            self.console.print(Text(" " * (indent + hang) * bool(number)) + row, soft_wrap=True)
+            if number > 0:
+                row.pad_left(indent + hang)
+            self.console.print(row, soft_wrap=True)
 
     def field(self, label: str, *parts: Part, wrap: bool = True) -> None:
         self.line((f"{label:<10}", "dim"), *parts, hang=10, wrap=wrap)
 
     def command(self, *words: str) -> None:
         """Never wrapped, so that it can be pasted."""
-        self.line((shlex.join(words), "bold"), indent=2, wrap=False)
+        self.line((shlex.join(map(mask_text, words)), "bold"), indent=2, wrap=False)
 
     def json(self, value: Any, *, indent: int | None = None) -> None:
         plain_ascii = "utf" not in (self.file.encoding or "").lower()
-        text = mask_text(json.dumps(value, ensure_ascii=plain_ascii, indent=indent))
+        text = json.dumps(mask_json(value), ensure_ascii=plain_ascii, indent=indent)
         # JSON leaves some controls and separators as they are; their escapes mean the same.
         text = _UNSAFE.sub(lambda unsafe: "\n" if unsafe[0] == "\n" else f"\\u{ord(unsafe[0]):04x}", text)
         print(text, file=self.file, flush=True)
 
     def raw(self, data: bytes) -> None:
         """The exact bytes for a pipe or a file. A terminal gets them with its controls made visible."""
+        data = mask_stream(data)
         if self.file.isatty():
             lines = data.decode("utf-8", "backslashreplace").split("\n")
             print("\n".join(map(visible, lines)), file=self.file)
         else:
             self.file.flush()
-            self.file.buffer.write(mask(data))
+            self.file.buffer.write(data)
             self.file.buffer.flush()
 
     @contextmanager
