@@ -1,4 +1,4 @@
-"""The options of a run of many requests."""
+"""The options of the commands that send many requests."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -8,6 +8,14 @@ from typer import Option
 
 def _option(name: str, metavar: str, help: str, **limits: Any) -> object:
     return Option(name, metavar=metavar, help=help, rich_help_panel="Many requests", show_default=False, **limits)
+
+
+MaskedSettings = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="PATH=VALUE", help="Give a secret that is masked in the stored request.", show_default=False
+    ),
+]
 
 
 @dataclass

@@ -3,20 +3,19 @@ from typing import Annotated
 from typer import Argument
 
 from iqprobe.cli.bulk import BulkCommand
-from iqprobe.cli.bulk_options import BulkOptions
+from iqprobe.cli.bulk_options import BulkOptions, MaskedSettings
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions
-from iqprobe.cli.options import Json, Junit
-from iqprobe.cli.results import ResultPrinter
-from iqprobe.client.endpoint import NoEndpoint
-from iqprobe.core.ci_case import CiCase
-from iqprobe.core.errors import BadInput, CannotTest
-from iqprobe.core.result import Result
-from iqprobe.inputs.find import find_inputs
-from iqprobe.probes.bulk.tally import Tally
-from iqprobe.probes.rerun import CLEAN_TRIES, Replay, Verdicts, load_replays, not_rerun, plan_replays, source_of
-from iqprobe.report.junit import write_junit
-from iqprobe.store.runs import RunStore
+from iqprobe.cli.output import CiOutput, Output
+from iqprobe.core.errors import CannotTest
+from iqprobe.probes.bulk.job import Job
+from iqprobe.probes.bulk.runner import Runner
+from iqprobe.probes.bulk.summary import BulkSummary
+from iqprobe.probes.rerun.handler import RerunHandler
+from iqprobe.probes.rerun.suite import Suite
+from iqprobe.report.reporter import Reporter
+from iqprobe.report.terminal.rates import show_rates_briefly
+from iqprobe.report.terminal.rerun import announce_rare_faults, show_rerun
 
 app = new_app()
 
@@ -25,50 +24,37 @@ app = new_app()
 def rerun(
     options: LiveOptions,
     bulk: BulkOptions,
+    output: CiOutput,
     inputs: Annotated[
         list[str] | None, Argument(metavar="FAILURE...", help="Failure files, or folders of them.")
     ] = None,
-    junit: Junit = None,
-    as_json: Json = False,
+    settings: MaskedSettings = None,
 ) -> int:
-    """Send archived failures again, and see whether they are fixed. That takes three clean tries, or --repeat N."""
-    run = BulkCommand("rerun", options, bulk, inputs or [])
-    if not run.job.inputs:
-        raise BadInput("no failure was given", "Name a failure file, or a folder of them such as failures/.")
-    replays = list(load_replays(find_inputs(run.job.inputs, RunStore(options.runs))))
-    run.job.inputs = list(map(source_of, replays))  # a folder may gain files before the run is resumed
-    plan = plan_replays(replays, run.job.repeat or CLEAN_TRIES)
-    printer, cases = ResultPrinter(as_json), []
+    """Send archived failures again, and see whether they are fixed. A rare fault gets more tries, up to 100."""
+    run = BulkCommand("rerun", Job(inputs or []), options, bulk, output)
+    job = run.launch.job
+    suite = Suite.load(job.inputs, run.launch.runs, settings or [], job.repeat)
+    with output.reporting(show_rerun, counted="input") as reporters:
+        for folder in suite.empty_folders:
+            reporters.add(folder)
+        if not suite.cases:
+            return 0
+        summary = _send(run, suite, reporters)
+    if job.repeat:
+        Output(output.as_json).report(summary, show_rates_briefly)
+    return run.end(summary)
 
-    def report(result: Result | None) -> None:
-        if result:
-            with run.meter.lifted():
-                printer.print(result)
-            seconds = result.exchange.seconds if result.exchange else None
-            cases.append(
-                CiCase("iqprobe.rerun", result.source or "", result.findings, result.extra["verdict"], seconds)
-            )
 
+def _send(run: BulkCommand, suite: Suite, reporter: Reporter) -> BulkSummary:
+    run.launch.pin_inputs([case.source for case in suite.cases])
     try:
-        session = run.open_session(plan) if any(isinstance(replay, Replay) for replay in replays) else None
+        plan = suite.plan()
+        session = run.open_session(plan)
     except CannotTest as error:
-        session = None
-        replays = [not_rerun(r, error, isinstance(error, NoEndpoint)) if isinstance(r, Replay) else r for r in replays]
-    if session:
-        verdicts = Verdicts(replays, plan.repeat, session)
-        tally = run.send(session, plan, lambda entry: report(verdicts.add(entry)), as_json)
-        session.run.note(outcome=", ".join(sorted({case.summary for case in cases})))
-    else:
-        tally = Tally(plan.total)
-        for result in replays:
-            assert isinstance(result, Result)
-            report(result)
-            tally.untested_codes[result.findings[0].code] += plan.repeat
-    if junit:
-        write_junit(junit, cases)
-    printer.finish()
-    if run.job.repeat:
-        if not as_json:
-            printer.screen.line()
-        run.summarise(tally, session, as_json)
-    return run.status(tally)
+        for case in suite.cases:
+            reporter.add(case.not_sent(error))
+        return suite.summary_if_not_sent(error, run.gate)
+    announce_rare_faults(run.notes, suite.cases)
+    job = run.launch.job
+    handler = RerunHandler(session, suite.cases, run.beside_progress(reporter.add), stop_early=not job.repeat)
+    return run.send(Runner(handler, plan, job))

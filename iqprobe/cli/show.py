@@ -44,9 +44,7 @@ def show(
         from iqprobe.probes.bulk.stored import open_stored
         from iqprobe.report.terminal.rates import show_rates
 
-        stored = open_stored(folder)
-        tally, gate = stored.tally(), stored.job.gate
-        show_rates(screen, tally, gate.status(tally), gate.max_failure_rate, folder.as_posix())
+        show_rates(screen, open_stored(folder).summary())
     else:
         printer, unreadable = ResultPrinter(as_json), False
         for result in check_inputs(find_inputs([run], store), levels.rules()):

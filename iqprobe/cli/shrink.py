@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from iqprobe.cli.bulk_options import MaskedSettings
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, run_session
-from iqprobe.cli.options import Json
+from iqprobe.cli.output import Output
 from iqprobe.core.errors import BadInput, CannotTest
-from iqprobe.probes.rerun import Replay
+from iqprobe.probes.replay import Replay, check_settings
 from iqprobe.probes.shrink.search import Shrinker
 from iqprobe.report.terminal.screen import Screen, count
 from iqprobe.report.terminal.shrinking import describe_size, show_shrunk
@@ -21,14 +22,17 @@ app = new_app()
 @command(app, example="iqprobe shrink failures/20270102-101500-bad-arguments.json")
 def shrink(
     options: LiveOptions,
+    output: Output,
     failure: Annotated[Path, Argument(metavar="FAILURE", help="A failure file. It is left as it is.")],
     max_requests: Annotated[int, Option(min=1, metavar="N", help="Send at most this many, checks included.")] = 100,
-    as_json: Json = False,
-) -> None:
+    settings: MaskedSettings = None,
+) -> int:
     """Find the smallest request that still shows a failure's fault."""
     if failure.is_dir():
         raise BadInput(f"{failure} is a folder", "Name one failure file. `iqprobe parse-check --save RUN` makes one.")
-    replay = Replay.of(load_failure(failure))
+    stored = load_failure(failure)
+    check_settings(settings or [], [stored])
+    replay = Replay.of(stored, settings or [])
     session, progress = options.open_session("shrink", max_requests), Screen(stderr=True)
 
     def note(step: str) -> None:
@@ -40,15 +44,11 @@ def shrink(
     try:
         with suppress(KeyboardInterrupt), progress.waiting("Ctrl-C keeps the smallest so far"):
             run_session(session, shrinker.run)
-        summary = {"failure": shrinker.save().as_posix()} | shrinker.summary()
+        shrunk = shrinker.save()
     except CannotTest as error:
         session.run.finish("interrupted" if error.code == "INTERRUPTED" else "untested")
         error.source = failure.as_posix()
         raise
     finally:
         signal.signal(signal.SIGTERM, previous)
-    session.run.finish(f"shrunk {summary['code']}", report=summary)
-    if as_json:
-        Screen().json(summary)
-    else:
-        show_shrunk(Screen(), summary)
+    return output.report(shrunk, show_shrunk)

@@ -8,11 +8,11 @@ from iqprobe.cli.bulk_options import BulkOptions
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, probe_once
 from iqprobe.cli.options import ExpectOption, Json, Stream
+from iqprobe.cli.output import Output
 from iqprobe.core.errors import BadInput
 from iqprobe.inputs.lines import holds_lines
 from iqprobe.inputs.payload import Overrides, load_tools
 from iqprobe.probes.single import probe_payload
-from iqprobe.report.terminal.screen import Screen
 
 app = new_app()
 
@@ -45,13 +45,10 @@ def tool_probe(
         overrides = Overrides(tuple(settings or ()), load_tools(tools) if tools else None, expect, stream)
         payload = overrides.apply(probe_payload(payload_file, bool(stream)))
         return probe_once("tool-probe", payload, options, as_json, bulk.max_requests).exit_status
-    from iqprobe.cli.bulk import BulkCommand
-    from iqprobe.probes.bulk.plan import plan_probe
+    from iqprobe.cli.bulk import probe_in_bulk
+    from iqprobe.probes.bulk.job import Job
 
-    given = {"settings": settings or [], "tools": tools and str(tools), "expect": expect, "stream": stream}
-    run = BulkCommand("tool-probe", options, bulk, [str(payload_file)] if payload_file else [], **given)
-    plan = plan_probe(Path(run.job.inputs[0]) if run.job.inputs else None, run.job.overrides(), run.job.repeat or 1)
-    session = run.open_session(plan)
-    tally = run.send(session, plan, Screen().json if as_json else None, as_json)
-    run.summarise(tally, session, as_json)
-    return run.status(tally)
+    job = Job(
+        [str(payload_file)] if payload_file else [], settings or [], str(tools) if tools else None, expect, stream
+    )
+    return probe_in_bulk(job, options, bulk, Output(as_json))

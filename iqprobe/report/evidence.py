@@ -16,7 +16,6 @@ from iqprobe.core.jsontext import clip, encode_json, parse_json
 from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.core.result import Result
 from iqprobe.inputs.find import Input, find_inputs, is_chat, load_exchange, path_of
-from iqprobe.probes.fault import rules_for
 from iqprobe.report.curl import curl_command
 from iqprobe.report.signatures import drop_from_text, drop_signatures
 from iqprobe.report.terminal.traffic import gist
@@ -237,7 +236,7 @@ def _rules_of_file(path: Path, rules: Rules) -> Rules:
         value = read_json(path)
     except CannotTest:
         return rules  # a saved body, which need not be JSON
-    return rules_for(read_failure(value, path), rules) if is_failure(value) else rules
+    return read_failure(value, path).rules(rules) if is_failure(value) else rules
 
 
 def _failed_last(check: dict[str, str]) -> bool:

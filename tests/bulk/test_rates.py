@@ -268,3 +268,18 @@ def test_every_protocol_has_a_first_token(protocol, reply):
     arrivals = [(0.1, len(opening)), (0.2, len(output) - 5), (0.3, 5), (0.4, len(closing))]
     result = judge(Exchange(opening + output + closing, arrivals=arrivals))
     assert (result.protocol, first_token_seconds(result)) == (protocol, 0.3)
+
+
+def test_a_failure_records_how_often_it_was_seen(probe, fake, requests_file, asked):
+    def seen_in(results):
+        return [
+            json.loads(Path(path).read_bytes())["seen"] for path in dict.fromkeys(r["failure"] for r in results) if path
+        ]
+
+    assert seen_in(probe(fake(BAD_CALL, GOOD_CALL, BAD_CALL, GOOD_CALL), "--repeat", 9)[1]) == [
+        {"failed": 2, "tries": 9}
+    ]
+    once = iter([BAD_CALL])
+    server = fake(lambda seen: BAD_CALL if asked(seen) == 1 else next(once, GOOD_CALL))
+    results = probe(server, requests_file(4), "--repeat", 3)[1]
+    assert seen_in(results) == [{"failed": 3, "tries": 3}, {"failed": 4, "tries": 12}]

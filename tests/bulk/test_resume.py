@@ -93,7 +93,7 @@ def test_a_damaged_or_other_kind_of_run_is_refused(cli, fake):
     about = json.loads(Path("runs/big/run.json").read_text())
     about["bulk"]["options"]["settings"] = [1]
     Path("runs/big/run.json").write_text(json.dumps(about))
-    assert "settings can't be" in cli("tool-probe", "--resume", "big", "--base-url", url).err
+    assert "settings[0] has the wrong type" in cli("tool-probe", "--resume", "big", "--base-url", url).err
 
 
 def test_rerun_is_resumed_too(cli, fake):

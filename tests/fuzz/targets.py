@@ -10,7 +10,7 @@ from iqprobe.core.jsontext import parse_json
 from iqprobe.core.literal import LiteralError, read_pairs, read_whole
 from iqprobe.dialects.shapes import write_call
 from iqprobe.dialects.table import DIALECTS
-from iqprobe.probes.rerun import Replay
+from iqprobe.probes.replay import Replay
 from iqprobe.report.excerpt import excerpt
 from iqprobe.store.failures import failure_document, read_failure
 from iqprobe.store.files import parse_typed

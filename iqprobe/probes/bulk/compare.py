@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 from iqprobe.core.errors import BadInput
 from iqprobe.core.finding import Finding
 from iqprobe.differ.changes import Change
-from iqprobe.probes.bulk.entries import finished_entries
 from iqprobe.probes.bulk.significance import (
     Pair,
     disagreement_p_value,
@@ -20,6 +19,7 @@ from iqprobe.probes.bulk.significance import (
 from iqprobe.probes.bulk.stats import Rate
 from iqprobe.probes.bulk.stored import BulkRun
 from iqprobe.probes.bulk.tally import Tally
+from iqprobe.store.journal import finished_entries
 
 Verdict = Literal["same", "different", "inconclusive"]
 
@@ -187,18 +187,17 @@ def _evidence(failures: list[Pair], triggers: list[Pair], significance: float) -
 
 def _read_side(run: BulkRun) -> Side:
     requests: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    tally = Tally(run.requests)
-    for _, entry, sample in finished_entries(run.folder, run.requests):
+    tally = run.new_tally()
+    for entry in finished_entries(run.folder, run.requests):
         tally.add(entry)
         shown = {
             _TRIES: True,
-            _SCHEMA_CHECKED: sample.schema_valid is not None,
-            FAILURE_RATE: not sample.ok,
-            TRIGGER_RATE: sample.triggered,
-            SCHEMA_ACCURACY: sample.schema_valid,
+            _SCHEMA_CHECKED: entry.schema_valid is not None,
+            FAILURE_RATE: not entry.ok,
+            TRIGGER_RATE: entry.triggered,
+            SCHEMA_ACCURACY: entry.schema_valid,
         }
-        requests[sample.request].update([*sample.levels, *(name for name, holds in shown.items() if holds)])
-    run.add_untested(tally)
+        requests[entry.request_id or ""].update([*entry.codes, *(name for name, holds in shown.items() if holds)])
     return Side(run, tally, dict(requests))
 
 

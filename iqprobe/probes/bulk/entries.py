@@ -3,71 +3,19 @@
 import hashlib
 from collections.abc import Iterator
 from itertools import accumulate
-from pathlib import Path
-from typing import NamedTuple
 
-from iqprobe.core.errors import BadInput
-from iqprobe.core.paths import as_count, as_text, dig
+from iqprobe.core.paths import dig
 from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
 from iqprobe.probes.bulk.plan import Try
-from iqprobe.store.journal import JOURNAL, Entry, read_journal
-
-_INVALID_CALL = ("ARG_", "ARGS_", "BAD_ARGUMENTS", "UNKNOWN_TOOL", "CALL_NAME_MISSING")
-
-
-class Sample(NamedTuple):
-    """The part of an entry that is counted."""
-
-    number: int
-    request: str
-    tested: bool
-    ok: bool
-    levels: dict[str, str]  # by code; an error if any finding of that code is
-    triggered: bool
-    schema_valid: bool | None
-    seconds: float | None
-    first_token: float | None
-    tokens: tuple[int | None, int | None]
-    retries: int
-
-    @classmethod
-    def of(cls, entry: Entry) -> "Sample":
-        findings = sorted(entry["findings"], key=lambda finding: finding["level"] == "error")
-        seconds, first_token = (None if entry[key] is None else float(entry[key]) for key in ("seconds", "first_token"))
-        return cls(
-            int(entry["number"]),
-            as_text(entry["request_id"]),
-            entry["tested"] is True,
-            entry["ok"] is True,
-            {str(finding["code"]): str(finding["level"]) for finding in findings},
-            entry["triggered"] is True,
-            None if entry["schema_valid"] is None else entry["schema_valid"] is True,
-            seconds,
-            first_token,
-            (as_count(entry["usage"]["prompt_tokens"]), as_count(entry["usage"]["completion_tokens"])),
-            int(entry["retries"]),
-        )
-
-
-def finished_entries(folder: Path, total: int) -> Iterator[tuple[int, Entry, Sample]]:
-    """The tries that were tested, with their offsets in the journal. The others are still to be done."""
-    seen = bytearray(total + 1)
-    for offset, entry in read_journal(folder):
-        try:
-            sample = Sample.of(entry)
-        except (KeyError, TypeError, ValueError):
-            raise BadInput(f"{folder / JOURNAL}: the line at byte {offset} is not a result") from None
-        if sample.tested and 0 < sample.number <= total and not seen[sample.number]:
-            seen[sample.number] = True
-            yield offset, entry, sample
+from iqprobe.store.journal import Entry
 
 
 def entry_of(attempt: Try, result: Result, *, sent: bool) -> Entry:
     reply, headers = result.reply, result.exchange.headers if result.exchange else {}
     triggered = reply.stop == "calls" if reply.calls_set_stop else bool(reply.calls)
-    cache_says = f"{headers.get('x-cache', '')} {headers.get('cf-cache-status', '')}"
-    return result.to_dict() | {
+    cache_status = f"{headers.get('x-cache', '')} {headers.get('cf-cache-status', '')}"
+    measurements = {
         "source": attempt.request.source,
         "number": attempt.number,
         "line": attempt.request.line,
@@ -79,8 +27,9 @@ def entry_of(attempt: Try, result: Result, *, sent: bool) -> Entry:
         "schema_valid": _calls_validate(result) if triggered else None,
         "first_token": first_token_seconds(result),
         "reply_id": _reply_id(result),
-        "cache_hit": "hit" in cache_says.lower() or headers.get("age", "0") != "0",
+        "cache_hit": "hit" in cache_status.lower() or headers.get("age", "0") != "0",
     }
+    return Entry.from_dict(result.to_dict() | measurements)
 
 
 def _calls_validate(result: Result) -> bool | None:
@@ -88,7 +37,8 @@ def _calls_validate(result: Result) -> bool | None:
     places = [call.at for call in result.reply.calls]
     for finding in result.findings:
         at = finding.at or ()
-        if finding.code.startswith(_INVALID_CALL) and any(at[: len(place)] == place for place in places):
+        is_invalid = finding.has_tag("one_call") or finding.code == "CALL_NAME_MISSING"
+        if is_invalid and any(at[: len(place)] == place for place in places):
             return False
     if not places or sum(call.dialect is None for call in result.calls) < len(places):
         return False

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ class Request:
 
     source: str
     read: Callable[[], Payload]
+    tries: int
     overrides: Overrides = field(default_factory=Overrides)
     line: int | None = None
 
@@ -57,6 +59,7 @@ class Request:
 class Try(NamedTuple):
     number: int  # in the run, from 1
     request: Request
+    position: int  # of the request among the inputs, from 0
     repeat: int  # of this request, from 1
 
 
@@ -64,7 +67,7 @@ class Try(NamedTuple):
 class Plan:
     read: Callable[[], Iterator[Request]]
     inputs: int
-    repeat: int
+    total: int  # tries
     digest: str  # of all that would be sent
     private: bool = False  # the requests may be someone's traffic, so failures stay inside the run
 
@@ -72,26 +75,24 @@ class Plan:
         if self.total > limits.BULK_REQUESTS:
             raise OverLimit(f"{self.total:,} requests are more than the {limits.BULK_REQUESTS:,} that one run holds")
 
-    @property
-    def total(self) -> int:
-        return self.inputs * self.repeat
-
     def tries(self) -> Iterator[Try]:
+        numbers = count(1)
         for position, request in enumerate(self.read()):
-            for repeat in range(1, self.repeat + 1):
-                yield Try(position * self.repeat + repeat, request, repeat)
+            for repeat in range(1, request.tries + 1):
+                yield Try(next(numbers), request, position, repeat)
 
 
-def plan_requests(requests: list[Request], repeat: int) -> Plan:
-    sent = [None if isinstance(p := request.payload, CannotTest) else [p.request, p.expect] for request in requests]
-    return Plan(lambda: iter(requests), len(requests), repeat, checksum(sent))
+def plan_requests(requests: list[Request]) -> Plan:
+    payloads = (request.payload for request in requests)
+    sent = [None if isinstance(payload, CannotTest) else [payload.request, payload.expect] for payload in payloads]
+    return Plan(lambda: iter(requests), len(requests), sum(request.tries for request in requests), checksum(sent))
 
 
 def plan_probe(path: Path | None, overrides: Overrides, repeat: int) -> Plan:
     if path is None or not holds_lines(path):
         payload = probe_payload(path, bool(overrides.stream))
         overrides.apply(payload)  # a bad --set is refused now, not once for each try
-        return plan_requests([Request(path.as_posix() if path else BUILT_IN, lambda: payload, overrides)], repeat)
+        return plan_requests([Request(path.as_posix() if path else BUILT_IN, lambda: payload, repeat, overrides)])
     if path.exists() and not path.is_file():
         raise BadInput(f"{path} is not a regular file, and a JSONL is read twice", "Save it to a file first.")
     stamp, digest, inputs = _stamp(path), hashlib.sha256(), 0
@@ -109,9 +110,9 @@ def plan_probe(path: Path | None, overrides: Overrides, repeat: int) -> Plan:
             if _stamp(path) not in (stamp, None):
                 raise BadInput(f"{path} was changed while its requests were being sent")
             source = f"{path.as_posix()}:{number}"
-            yield Request(source, partial(_read_line, line, Path(f"{path} line {number}")), overrides, number)
+            yield Request(source, partial(_read_line, line, Path(f"{path} line {number}")), repeat, overrides, number)
 
-    return Plan(read, inputs, repeat, checksum([digest.hexdigest(), overrides]), private=True)
+    return Plan(read, inputs, inputs * repeat, checksum([digest.hexdigest(), overrides]), private=True)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

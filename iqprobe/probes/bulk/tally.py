@@ -1,25 +1,28 @@
-"""Count a run's tries into rates, and hold them against the gate."""
+"""Count a run's tries into rates."""
 
 from collections import Counter, OrderedDict
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from iqprobe.core.errors import BadInput
-from iqprobe.core.paths import as_text
-from iqprobe.probes.bulk.entries import Sample
+import msgspec
+
+from iqprobe.core.finding import Finding
 from iqprobe.probes.bulk.stats import Rate, Times
-from iqprobe.store.journal import Entry
+from iqprobe.store.journal import Entry, StoredFinding
 
 _REPLIES_REMEMBERED = 4096
 
 
 class Example(NamedTuple):
-    message: str
-    layer: str
-    fix: str
+    """The first try that had a code."""
+
+    stored: StoredFinding
     source: str
-    run: str
-    failure: str
+    run: str | None
+    failure: str | None
+
+    @property
+    def finding(self) -> Finding:
+        return Finding.from_dict(msgspec.structs.asdict(self.stored))
 
 
 class Tally:
@@ -35,7 +38,7 @@ class Tally:
         self.untested_codes: Counter[str] = Counter()
         self.examples: dict[str, Example] = {}
         self.latency, self.first_token = Times(), Times()
-        self._replies: OrderedDict[tuple[str, str], None] = OrderedDict()
+        self._replies: OrderedDict[tuple[str | None, str | None], None] = OrderedDict()
 
     @property
     def tested(self) -> int:
@@ -65,39 +68,43 @@ class Tally:
         return {code: Rate(self.codes[code], self.tested) for code in ranked}
 
     def add(self, entry: Entry) -> None:
-        sample = Sample.of(entry)
         self.done += 1
-        self.retries += sample.retries
-        self.prompt_tokens += sample.tokens[0] or 0
-        self.completion_tokens += sample.tokens[1] or 0
-        if not sample.tested:
-            self.unsent += entry.get("sent") is False and sample.request != ""
-            self.untested_codes[self._note_example(entry, entry["findings"][0])] += 1
-            return
-        self.ok, self.failed = self.ok + sample.ok, self.failed + (not sample.ok)
-        self.triggered += sample.triggered
-        self.with_usage += sample.tokens != (None, None)
-        self.schema_checked += sample.schema_valid is not None
-        self.schema_valid += sample.schema_valid is True
-        self.cached += self._was_seen(sample.request, as_text(entry.get("reply_id"))) or entry.get("cache_hit") is True
-        self.latency.add(sample.seconds)
-        self.first_token.add(sample.first_token)
-        for finding in entry["findings"]:
-            self._note_example(entry, finding)
-        for code, level in sample.levels.items():
-            self.codes[code] += 1
-            if level == "error":
-                self.error_codes.add(code)
+        self.retries += entry.retries
+        self.prompt_tokens += entry.usage.prompt_tokens or 0
+        self.completion_tokens += entry.usage.completion_tokens or 0
+        if entry.tested:
+            self._add_tested(entry)
+        else:
+            reason = entry.stored_findings[0]
+            self._keep_example(entry, reason)
+            self.untested_codes[reason.code] += 1
+            self.unsent += not entry.sent and entry.request_id is not None
 
-    def _note_example(self, entry: Entry, finding: dict[str, Any]) -> str:
-        if (code := str(finding["code"])) not in self.examples:
-            self.examples[code] = Example(*(as_text((entry | finding).get(key)) for key in Example._fields))
-        return code
+    def _add_tested(self, entry: Entry) -> None:
+        self.ok += entry.ok
+        self.failed += not entry.ok
+        self.triggered += entry.triggered
+        self.with_usage += entry.usage.prompt_tokens is not None or entry.usage.completion_tokens is not None
+        self.schema_checked += entry.schema_valid is not None
+        self.schema_valid += entry.schema_valid is True
+        self.cached += self._is_repeated_reply(entry) or entry.cache_hit
+        self.latency.add(entry.seconds)
+        self.first_token.add(entry.first_token)
+        self.codes.update(entry.codes)
+        for finding in entry.stored_findings:
+            self._keep_example(entry, finding)
+            if finding.level == "error":
+                self.error_codes.add(finding.code)
 
-    def _was_seen(self, request: str, reply: str) -> bool:
-        if reply and (request, reply) in self._replies:
+    def _keep_example(self, entry: Entry, finding: StoredFinding) -> None:
+        if finding.code not in self.examples:
+            self.examples[finding.code] = Example(finding, entry.source, entry.run, entry.failure)
+
+    def _is_repeated_reply(self, entry: Entry) -> bool:
+        key = entry.request_id, entry.reply_id
+        if entry.reply_id and key in self._replies:
             return True
-        self._replies[request, reply] = None
+        self._replies[key] = None
         if len(self._replies) > _REPLIES_REMEMBERED:
             self._replies.popitem(last=False)
         return False
@@ -128,33 +135,3 @@ class Tally:
             "retries": self.retries,
             "cached": self.cached,
         }
-
-
-@dataclass(frozen=True, slots=True)
-class Gate:
-    max_failure_rate: float = 0.0
-    max_untested: str = "0"  # a count, or a share written as 0.05 or 5%
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.max_failure_rate <= 1:
-            raise BadInput("--max-failure-rate must be from 0 to 1", "For 5%, write 0.05.")
-        self._allows_untested(0, 1)
-
-    def status(self, tally: Tally) -> int:
-        if not tally.tested:
-            return 2
-        if tally.failed / tally.tested > self.max_failure_rate:
-            return 1
-        return 0 if self._allows_untested(tally.untested, tally.requests) else 2
-
-    def _allows_untested(self, untested: int, requests: int) -> bool:
-        text = self.max_untested
-        try:
-            if text.isdecimal():
-                return untested <= int(text)
-            scale = 100 if text.endswith("%") else 1
-            if 0 <= (share := float(text.removesuffix("%"))) <= scale:
-                return untested * scale / requests <= share
-        except ValueError:
-            pass
-        raise BadInput(f"--max-untested {text!r} is not a count or a share", "Write it like 3, 0.05 or 5%.")

@@ -1,33 +1,32 @@
 """Search for the smallest request that still shows a stored fault."""
 
 import asyncio
-import math
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from iqprobe.checks.judge import judge
 from iqprobe.client.session import BudgetSpent, Session
 from iqprobe.core.errors import BadInput, CannotTest, Interrupted
+from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import encode_json
 from iqprobe.core.paths import as_list
 from iqprobe.core.result import Result
-from iqprobe.probes.fault import Fault, rules_for
-from iqprobe.probes.rerun import Replay
+from iqprobe.probes.replay import Replay, tries_to_see
 from iqprobe.probes.shrink.cuts import Cuts, Cutter, Request, Unit
 from iqprobe.schemas.tools import read_tools
-from iqprobe.store.failures import FailureStore, checksum, failure_document
-from iqprobe.store.files import write_json
+from iqprobe.store.failures import FailureStore, Seen, checksum, failure_document, write_failure
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 Stopped = Literal["smallest", "budget", "interrupted", "endpoint"]
 
 _SAMPLES = 3  # sends of one request, to see whether its fault comes every time
 _MOST_TRIES = 12
-_MISSED = 0.2  # how often a cut that keeps a flaky fault may be turned down
+_CONFIDENCE = 0.8  # how often a cut that keeps a flaky fault is accepted
+# Shares of the budget: to measure the fault's rate, to see the fault at all, and to check the result.
+_SAMPLING_SHARE, _REPRODUCING_SHARE, _CHECKING_SHARE = 1 / 10, 1 / 3, 1 / 5
 _UNTESTED_IN_A_ROW = 3
 _CHECK_AFTER_INTERRUPT_SECONDS = 5
 
@@ -36,6 +35,34 @@ class Size(NamedTuple):
     messages: int
     tools: int
     bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Shrunk:
+    """The outcome of `shrink`."""
+
+    source: Path
+    failure: Path  # the new file
+    code: str
+    before: Size
+    after: Size
+    requests: int
+    stopped: Stopped
+    verified: bool  # the smallest request showed the fault a second time
+    flaky: bool
+    run: str
+
+    @property
+    def findings(self) -> list[Finding]:
+        return []
+
+    @property
+    def exit_status(self) -> int:
+        return 0  # the fault was known, and the work of shrinking it is done
+
+    def to_dict(self) -> dict[str, Any]:
+        paths = {"source": self.source.as_posix(), "failure": self.failure.as_posix()}
+        return asdict(self) | paths | {"before": self.before._asdict(), "after": self.after._asdict()}
 
 
 class _EndpointLost(CannotTest):
@@ -49,11 +76,9 @@ class Shrinker:
 
     def __init__(self, session: Session, replay: Replay, budget: int, progress: Callable[[str], None]) -> None:
         self._session, self._replay, self._budget, self._progress = session, replay, budget, progress
-        failure = replay.failure
-        session.rules = rules_for(failure, session.rules)
-        self._protocol = PROTOCOLS.get(failure.exchange.protocol or "", CHAT)
-        # A typed file may give only part of the reply, so the server's first answer defines its fault.
-        self.fault = None if failure.hand_typed else Fault.of(judge(failure.exchange, session.rules), failure.code)
+        session.rules = replay.failure.rules(session.rules)
+        self._protocol = PROTOCOLS.get(replay.failure.exchange.protocol or "", CHAT)
+        self.fault = replay.fault
         self.best: Request = replay.payload.request
         self.before = self.size
         self.shown: Result | None = None  # the reply to `best`
@@ -61,7 +86,7 @@ class Shrinker:
         self.verified = False
         self.tries = 1
         self._hits = self._sends = self._untested = 0
-        self._turned_down: set[str] = set()
+        self._rejected: set[str] = set()
         self._last: Result | None = None
 
     @property
@@ -84,31 +109,36 @@ class Shrinker:
                 async with asyncio.timeout(_CHECK_AFTER_INTERRUPT_SECONDS):
                     self.verified = self.shown is not None and await self._shows(self.best)
 
-    def save(self) -> Path:
-        if self.shown is None or self.fault is None:
+    def save(self) -> Shrunk:
+        """Write the smallest request as a new failure file, beside the original."""
+        if self.shown is None or self.fault.code is None:
             raise Interrupted("it was stopped before the fault had shown once", "Run it again.")
         code, original = self.fault.code, self._replay.failure.path
+        if conclusion := self.fault.conclusion(self.shown):
+            self.shown.findings += self._session.finish([conclusion])
         self.shown.findings.sort(key=lambda finding: finding.code != code)
+        seen = Seen(self._hits, self._sends) if 0 < self._hits < self._sends else self._replay.failure.seen
         path = FailureStore(original.parent).free_path(f"{original.stem.removesuffix('-shrunk')}-shrunk")
-        write_json(path, failure_document(self.shown) | {"shrunk_from": original.name})
-        return path
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "source": self._replay.failure.path.as_posix(),
-            "code": self.fault and self.fault.code,
-            "requests": self._session.requests,
-            "before": self.before._asdict(),
-            "after": self.size._asdict(),
-            "stopped": self.stopped,
-            "verified": self.verified,
-            "flaky": self.tries > 1,
-            "run": str(self._session.run),
-        }
+        write_failure(path, failure_document(self.shown, seen) | {"shrunk_from": original.name})
+        shrunk = Shrunk(
+            source=original,
+            failure=path,
+            code=code,
+            before=self.before,
+            after=self.size,
+            requests=self._session.requests,
+            stopped=self.stopped,
+            verified=self.verified,
+            flaky=self.tries > 1,
+            run=str(self._session.run),
+        )
+        self._session.run.finish(f"shrunk {code}", report=shrunk.to_dict())
+        return shrunk
 
     async def _reproduce(self) -> None:
         with suppress(BudgetSpent):
-            await self._sample(min(_SAMPLES, self._budget // 10 + 1), max(self._budget // 3, 1))
+            least = min(_SAMPLES, int(self._budget * _SAMPLING_SHARE) + 1)
+            await self._sample(least, most=max(int(self._budget * _REPRODUCING_SHARE), 1))
         if self.shown is not None:
             return
         if self._last and not self._last.tested:
@@ -126,27 +156,35 @@ class Shrinker:
         try:
             while True:
                 tries = self.tries
-                self._session.max_requests = self._budget - min(2 * tries - 1, self._budget // 5 + 1)
+                self._session.max_requests = self._budget - self._requests_kept_for_checking()
                 while await self._round(cutter):
                     pass
                 self._session.max_requests = self._budget
                 await self._sample(_SAMPLES, 3 * _MOST_TRIES)
                 if self.tries <= tries:
                     return "smallest"
-                self._turned_down.clear()
+                self._rejected.clear()
         except BudgetSpent:
             self._session.max_requests = self._budget
             with suppress(BudgetSpent):
                 await self._sample(1, self._budget)
             return "budget"
 
+    def _requests_kept_for_checking(self) -> int:
+        """A result may need more tries than a cut gets, but most of the budget must go to the search."""
+        return min(2 * self.tries - 1, int(self._budget * _CHECKING_SHARE) + 1)
+
     def _cutter(self) -> Cutter:
-        assert self.fault and self.shown
-        asked, from_model = self._protocol.asked(self.best), self.shown.reply.has_message
-        needed = self.fault.needed_tools(self.shown, asked)
-        about_calls = self.shown.kind == "tool_calls" or "CALL" in self.fault.code
-        keep_question = self.fault.rests_on_the_question
-        return Cutter(self._protocol, needed, self.fault.named, keep_question, from_model and about_calls, from_model)
+        assert self.shown
+        from_model = self.shown.reply.has_message
+        return Cutter(
+            self._protocol,
+            needed_tools=self.fault.needed_tools(self.shown, self._protocol.asked(self.best)),
+            named=self.fault.message_words,
+            keep_question=self.fault.depends_on_the_question,
+            keep_a_tool=from_model and (self.shown.kind == "tool_calls" or self.fault.is_about_calls),
+            keep_sampling=from_model,
+        )
 
     async def _sample(self, least: int, most: int) -> None:
         """Send the best request until it shows the fault, and learn how many tries a cut deserves."""
@@ -160,7 +198,7 @@ class Shrinker:
             if hits and sent >= least:
                 break
         if 0 < self._hits < self._sends:
-            self.tries = min(max(math.ceil(math.log(_MISSED, 1 - self._hits / self._sends)), 2), _MOST_TRIES)
+            self.tries = min(max(tries_to_see(self._hits / self._sends, _CONFIDENCE), 2), _MOST_TRIES)
             self._progress(f"the fault showed in {self._hits} of {self._sends} tries, so a cut gets {self.tries}")
 
     async def _round(self, cutter: Cutter) -> bool:
@@ -187,14 +225,14 @@ class Shrinker:
         if (
             request == self.best
             or not cutter.allows(request, self.best)
-            or (key := checksum(request)) in self._turned_down
+            or (key := checksum(request)) in self._rejected
         ):
             return False
         for _ in range(self.tries):
             if await self._shows(request):
                 self.verified = False
                 return True
-        self._turned_down.add(key)
+        self._rejected.add(key)
         return False
 
     async def _shows(self, request: Request) -> bool:
@@ -210,8 +248,8 @@ class Shrinker:
                 raise _EndpointLost(result)
             await self._shows(self.best)  # is it the cut, or the endpoint?
             return False
-        self.fault = self.fault or Fault.of(result, self._replay.failure.code)
-        if not (self.fault and self.fault.shows_in(result)):
+        if not self.fault.shows_in(result):
             return False
+        self.fault = self.fault.narrowed_to(result)
         self.best, self.shown = request, result
         return True

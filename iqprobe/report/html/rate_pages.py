@@ -26,8 +26,8 @@ class Histogram(NamedTuple):
 
 
 def bulk_page(run: BulkRun, dossier: Dossier) -> str:
-    tally = run.tally()
-    verdict = BADGES[run.job.gate.status(tally)][0].lower()
+    summary = run.summary()
+    tally, verdict = summary.tally, BADGES[summary.exit_status][0].lower()
     shared = _charts([tally], [tally.failure_rate, *tally.rates.values()])
     return run_page(dossier, "bulk.html", run=run, tally=tally, gate=verdict, **shared)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from iqprobe.probes.bulk.tally import Tally
@@ -30,25 +30,34 @@ def _so_far(tally: Tally) -> str:
     return f"{tally.failed:,} failed, {tally.done - tally.tested:,} untested"
 
 
-class Meter:
+class ProgressDisplay:
     """Shows progress as a bar, or as a line now and then in a log."""
 
-    def __init__(self, screen: Screen, tally: Tally, *, as_bar: bool) -> None:
+    def __init__(self, screen: Screen, *, as_bar: bool) -> None:
         self._screen, self._due = screen, time.monotonic() + _LOG_SECONDS
-        self._bar = _new_bar(screen, tally) if as_bar else None
+        self._as_bar = as_bar
+        self._bar: Progress | None = None
 
     def update(self, tally: Tally) -> None:
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=tally.done, description=_so_far(tally))
+            self._bar.update(
+                self._bar.task_ids[0], completed=tally.done, total=tally.requests, description=_so_far(tally)
+            )
         elif time.monotonic() >= self._due:
             self._due = time.monotonic() + _LOG_SECONDS
             self._screen.line(f"{tally.done:,} of {tally.requests:,} done: {_so_far(tally)}")
 
-    def shown(self) -> AbstractContextManager[object]:
-        return self._bar or nullcontext()
+    @contextmanager
+    def shown(self, tally: Tally) -> Iterator[None]:
+        self._bar = _new_bar(self._screen, tally) if self._as_bar else None
+        try:
+            with self._bar or nullcontext():
+                yield
+        finally:
+            self._bar = None
 
     @contextmanager
-    def lifted(self) -> Iterator[None]:
+    def hidden(self) -> Iterator[None]:
         """Take the bar away while something else is printed."""
         if self._bar:
             self._bar.stop()

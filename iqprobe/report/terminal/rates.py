@@ -4,9 +4,11 @@ from iqprobe.core.catalog import CATALOG
 from iqprobe.core.jsontext import clip
 from iqprobe.probes.bulk.compare import FAILURE_RATE, SCHEMA_ACCURACY, TRIGGER_RATE, Comparison, Shift, Side
 from iqprobe.probes.bulk.stats import Rate, Times
+from iqprobe.probes.bulk.summary import BulkSummary
 from iqprobe.probes.bulk.tally import Example, Tally
 from iqprobe.report.terminal.results import BADGES
 from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.store.journal import Entry
 
 MEASURES = {FAILURE_RATE: "Failed", TRIGGER_RATE: "Made a call", SCHEMA_ACCURACY: "Schema accuracy"}
 
@@ -15,7 +17,9 @@ def percent(share: float | None) -> str:
     """Never rounded to none or all, unless it is."""
     if share is None:
         return "-"
-    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
 def interval(rate: Rate) -> str:
@@ -23,9 +27,11 @@ def interval(rate: Rate) -> str:
 
 
 def duration(seconds: float | None) -> str:
-    return (
-        "-" if seconds is None else f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{float(f'{seconds:.3g}'):g} s"
-    )
+    """To three digits."""
+    if seconds is None:
+        return "-"
+    rounded = float(f"{seconds:.3g}")
+    return f"{rounded * 1000:g} ms" if rounded < 1 else f"{rounded:g} s"
 
 
 def percentiles(times: Times) -> str:
@@ -33,10 +39,10 @@ def percentiles(times: Times) -> str:
 
 
 def tokens_used(tally: Tally) -> str:
-    partly = f", in the {tally.with_usage:,} replies that said" if tally.with_usage < tally.tested else ""
-    return (
-        f"{tally.prompt_tokens:,} in, {tally.completion_tokens:,} out{partly}" if tally.with_usage else "not reported"
-    )
+    if not tally.with_usage:
+        return "not reported"
+    partly = f", in the {tally.with_usage:,} replies that reported them" if tally.with_usage < tally.tested else ""
+    return f"{tally.prompt_tokens:,} in, {tally.completion_tokens:,} out{partly}"
 
 
 def cache_warning(tally: Tally) -> str:
@@ -51,18 +57,41 @@ def headline(tally: Tally) -> str:
     return f"{count(tally.requests, 'request')}: {tally.ok:,} passed, {tally.failed:,} failed{untested}"
 
 
-def show_rates(
-    screen: Screen, tally: Tally, status: int, allowed: float, run: str | None, *, examples: bool = True
-) -> None:
-    screen.line(BADGES[status], "  ", headline(tally), f"; up to {allowed * 100:g}% may fail" if allowed else "")
-    if tally.tested:
-        screen.line()
-        _show_table(screen, tally)
-    for code, rate in tally.rates.items() if examples else ():
-        _show_example(screen, code, tally.examples[code], f"in {rate.hits:,}", code in tally.error_codes)
-    for code, number in tally.untested_codes.items() if examples else ():
+def show_probe_outcome(screen: Screen, outcome: Entry | BulkSummary) -> None:
+    """A person gets the summary alone, since single tries would scroll it away."""
+    if isinstance(outcome, BulkSummary):
+        show_rates(screen, outcome)
+
+
+def show_rates(screen: Screen, summary: BulkSummary) -> None:
+    _show_figures(screen, summary)
+    tally = summary.tally
+    for code, rate in tally.rates.items():
+        _show_example(screen, tally.examples[code], f"in {rate.hits:,}", code in tally.error_codes)
+    for code, number in tally.untested_codes.items():
         if example := tally.examples.get(code):
-            _show_example(screen, code, example, f"left {number:,} untested", False)
+            _show_example(screen, example, f"left {number:,} untested", False)
+    _show_facts(screen, summary)
+
+
+def show_rates_briefly(screen: Screen, summary: BulkSummary) -> None:
+    """Without examples, to follow results that have shown them already."""
+    screen.line()
+    _show_figures(screen, summary)
+    _show_facts(screen, summary)
+
+
+def _show_figures(screen: Screen, summary: BulkSummary) -> None:
+    allowed = summary.gate.max_failure_rate
+    allowance = f"; up to {allowed * 100:g}% may fail" if allowed else ""
+    screen.line(BADGES[summary.exit_status], "  ", headline(summary.tally), allowance)
+    if summary.tally.tested:
+        screen.line()
+        _show_table(screen, summary.tally)
+
+
+def _show_facts(screen: Screen, summary: BulkSummary) -> None:
+    tally = summary.tally
     screen.line()
     if tally.cached:
         screen.line(("Cache: ", "bold yellow"), cache_warning(tally))
@@ -76,8 +105,8 @@ def show_rates(
         screen.field("Tokens", tokens_used(tally))
     if tally.retries:
         screen.field("Retries", f"{tally.retries:,}")
-    if run:
-        screen.field("Run", run, wrap=False)
+    if summary.run:
+        screen.field("Run", summary.run, wrap=False)
 
 
 def _show_table(screen: Screen, tally: Tally) -> None:
@@ -86,20 +115,21 @@ def _show_table(screen: Screen, tally: Tally) -> None:
         (f"  {code}", rate, "red" if code in tally.error_codes else "yellow") for code, rate in tally.rates.items()
     ]
     rows += [(MEASURES[TRIGGER_RATE], tally.trigger_rate, ""), (MEASURES[SCHEMA_ACCURACY], tally.schema_accuracy, "")]
-    wide = max(len(label) for label, _, _ in rows)
+    label_width = max(len(label) for label, _, _ in rows)
     counts = max(len(f"{rate.hits:,} of {rate.of:,}") for _, rate, _ in rows)
-    screen.line((f"{'':<{wide}}  {'rate':>6}  {'count':>{counts}}  95% interval", "dim"), wrap=False)
+    screen.line((f"{'':<{label_width}}  {'rate':>6}  {'count':>{counts}}  95% interval", "dim"), wrap=False)
     for label, rate, style in rows:
         figures = f"  {percent(rate.value):>6}  {f'{rate.hits:,} of {rate.of:,}':>{counts}}  {interval(rate)}"
-        screen.line((f"{label:<{wide}}", style), figures, "  warning" if style == "yellow" else "", wrap=False)
+        screen.line((f"{label:<{label_width}}", style), figures, "  warning" if style == "yellow" else "", wrap=False)
 
 
-def _show_example(screen: Screen, code: str, example: Example, often: str, is_error: bool) -> None:
+def _show_example(screen: Screen, example: Example, how_often: str, is_error: bool) -> None:
+    finding = example.stored
     screen.line()
-    screen.line((f"{code}:", "bold red" if is_error else "bold yellow"), f" {clip(example.message, 300)}")
-    screen.line((f"{example.layer} layer, {often}; this one is {example.run or example.source}", "dim"), indent=2)
-    if example.fix != CATALOG["BAD_INPUT"].fix:
-        screen.line(("Fix: ", "bold"), example.fix, indent=2, hang=5)
+    screen.line((f"{finding.code}:", "bold red" if is_error else "bold yellow"), f" {clip(finding.message, 300)}")
+    screen.line((f"{finding.layer} layer, {how_often}; this one is {example.run or example.source}", "dim"), indent=2)
+    if finding.fix != CATALOG["BAD_INPUT"].fix:
+        screen.line(("Fix: ", "bold"), finding.fix, indent=2, hang=5)
     if example.failure and is_error:
         screen.line(("Archived: ", "bold"), example.failure, indent=2, wrap=False)
 
@@ -153,10 +183,10 @@ def show_comparison(screen: Screen, comparison: Comparison) -> None:
     screen.line()
     rows = [(MEASURES[name], shift) for name, shift in comparison.measures.items()]
     rows[1:1] = [(f"  {code}", shift) for code, shift in comparison.codes.items()]
-    wide = max(len(label) for label, _ in rows)
-    screen.line((f"{'':<{wide}}  {'A':>6}  {'B':>6}  B is", "dim"), wrap=False)
+    label_width = max(len(label) for label, _ in rows)
+    screen.line((f"{'':<{label_width}}  {'A':>6}  {'B':>6}  B is", "dim"), wrap=False)
     for label, shift in rows:
-        figures = f"{label:<{wide}}  {percent(shift.before.value):>6}  {percent(shift.after.value):>6}  "
+        figures = f"{label:<{label_width}}  {percent(shift.before.value):>6}  {percent(shift.after.value):>6}  "
         screen.line(figures, (verdict_of(shift), "bold" if shift.significant else "dim"), wrap=False)
     screen.line()
     screen.line(("Trigger F1: ", "bold"), f1_sentence(comparison) + ".")

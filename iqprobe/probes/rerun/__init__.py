@@ -1,0 +1,1 @@
+"""Send archived failures again, and say whether they are fixed."""
