@@ -1,5 +1,9 @@
 """Gemini."""
 
+from typing import Any
+
+from iqprobe.schemas.restrictions import ARRAY_WITHOUT_ITEMS, Restriction
+from iqprobe.schemas.tools import Tool
 from iqprobe.servers.server import Server, Signs
 
 _FIXES = {
@@ -9,6 +13,15 @@ _FIXES = {
     "REASONING_NOT_ECHOED": "Send each call's signature back unchanged: thoughtSignature on the native API, and "
     "extra_content.google.thought_signature on the Chat route.",
 }
+_NOT_IN_OPENAPI = (
+    *("$schema", "$ref", "$defs", "additionalProperties", "propertyNames", "patternProperties", "const"),
+    *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"),
+)
+
+
+def _not_in_openapi(tool: Tool, schema: dict[str, Any]) -> str:
+    keywords = [keyword for keyword in _NOT_IN_OPENAPI if keyword in schema]
+    return f"{', '.join(keywords)} in `parameters`" if keywords and tool.has_openapi_schema else ""
 
 
 class Gemini(Server):
@@ -19,3 +32,7 @@ class Gemini(Server):
         error=r"GenerateContentRequest|function_declarations\[|thought_signature",
     )
     fixes = _FIXES
+    schema_restrictions = (
+        ARRAY_WITHOUT_ITEMS,
+        Restriction(_not_in_openapi, "Rename `parameters` to `parametersJsonSchema`."),
+    )

@@ -5,6 +5,8 @@ from typing import Any
 from urllib.parse import quote
 
 from iqprobe.core.paths import as_count, as_dict, as_list, as_text, dig
+from iqprobe.schemas.restrictions import Restriction
+from iqprobe.schemas.tools import Tool
 from iqprobe.servers.server import Request, Routes, Server, Signs
 
 _FIXES = {
@@ -28,6 +30,13 @@ _FIXES = {
 }
 
 
+def _unsupported_pattern(tool: Tool, schema: dict[str, Any]) -> str:
+    pattern = as_text(schema.get("pattern"))
+    if pattern and not (pattern.startswith("^") and pattern.endswith("$")):
+        return "a pattern that is not anchored"
+    return "\\d in a pattern" if "\\d" in pattern else ""
+
+
 class LlamaCpp(Server):
     name = "llama.cpp"
     title = "llama.cpp"
@@ -39,6 +48,11 @@ class LlamaCpp(Server):
         error=r"--jinja|JSON schema conversion failed|generate parser for this template",
     )
     fixes = _FIXES
+    schema_restrictions = (
+        Restriction(
+            _unsupported_pattern, "Anchor the pattern with ^ and $, and write [0-9] for \\d.", is_certain=False
+        ),
+    )
     template_fix = "Restart llama-server with --chat-template-file FILE, using a template that {need}."
     proven_fixes = MappingProxyType(
         {

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from iqprobe.core.paths import FieldPath, as_dict, as_text, dig
 from iqprobe.dialects.rows import Dialect
+from iqprobe.schemas.restrictions import Restriction
 
 Request = dict[str, Any]
 
@@ -69,6 +70,8 @@ class Server:
     has_own_jinja = False
     # Fixes for when doctor has ruled out the other causes of a code.
     proven_fixes: Mapping[str, str] = MappingProxyType({})
+    # What it refuses in a tool's schema. `iqprobe tools` warns of these.
+    schema_restrictions: tuple[Restriction, ...] = ()
     # The user picks the tool parser by name. Other servers derive it from the template, so a bad template breaks it.
     has_named_parsers = False
     # Those names, by dialect.
