@@ -10,6 +10,7 @@ from typer import Option
 from iqprobe.checks.case import Rules
 from iqprobe.client.config import read_rules
 from iqprobe.store.masking import mask_url
+from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 if TYPE_CHECKING:
     from iqprobe.client.endpoint import Endpoint
@@ -70,7 +71,8 @@ class EndpointOptions:
         _option(
             "--protocol",
             metavar="NAME",
-            help="openai-chat (the default), openai-responses, anthropic, ollama or gemini.",
+            help=f"One of {', '.join(PROTOCOLS)}. "
+            f"The default is the one that the URL or the payload shows, or else {CHAT.name}.",
             panel="Endpoint",
         ),
     ] = None

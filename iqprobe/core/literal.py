@@ -209,9 +209,7 @@ class LiteralReader:
             return value
         word = _WORD.match(text, start)
         if not word or word[0] not in _WORDS:
-            unfinished = len(text) - start < 8 and any(
-                w.startswith(text[start:]) for w in [*_WORDS, self._delimiter or ""]
-            )
+            unfinished = self._ends_inside_word()
             if self._delimiter and not unfinished and (bare := _BARE_STRING.match(text, start)):
                 self._repair("unquoted string")
                 self.position = bare.end()
@@ -221,6 +219,12 @@ class LiteralReader:
             self._repair("Python literals")
         self.position = word.end()
         return _WORDS[word[0]]
+
+    def _ends_inside_word(self) -> bool:
+        """Whether all that is left of the text is the start of a word such as `true`, or of the delimiter."""
+        remaining = len(self.text) - self.position
+        words = (*_WORDS, self._delimiter or "")
+        return any(remaining <= len(word) and self.text.startswith(word[:remaining], self.position) for word in words)
 
     def _string(self) -> str | None:
         text = self.text

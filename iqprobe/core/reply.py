@@ -67,9 +67,9 @@ class Reply:
     origins: dict[FieldPath, Fragments] = field(default_factory=dict)  # where a stream's values came from
     # For a text that was joined from several parts: each part's place and length.
     joined: dict[FieldPath, list[tuple[FieldPath, int]]] = field(default_factory=dict)
-    first_output: Event | None = None  # for a stream whose last event restates it all, and so hides the origins
+    first_output: Event | None = None  # set where the last event repeats everything, so `origins` can't show it
     pending: bool = False  # the server is still working on the turn, and expects to be asked again
-    either_mode: bool = False  # the bytes are both a whole body and a stream of one event
+    either_mode: bool = False  # the bytes could be a whole body or a stream of one event
     found_tools: list[Any] = field(default_factory=list)  # declarations that a server-side search loaded
     others: list["Reply"] = field(default_factory=list)  # the choices after the first
 

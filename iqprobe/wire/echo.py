@@ -1,7 +1,7 @@
 """An assistant turn as a chat-style message, and back.
 
-The message keeps the protocol's own parts beside the chat-style fields. Those fields have the last word, so an agent
-may mend or drop a call, and the signatures and encrypted reasoning around it still go back unchanged.
+The message keeps the protocol's own parts beside the chat-style fields. Where they differ, the chat-style fields win.
+So an agent may repair or drop a call, and the signatures and encrypted reasoning around it still go back unchanged.
 """
 
 import zlib
@@ -66,7 +66,8 @@ def restore_parts(
     text = text if reworded else []
     for entry in map(as_dict, as_list(native.get("parts"))):
         if entry.get("call") or (reworded and entry.get("is_text")):
-            parts, text = parts + text if text else parts, []
+            parts += text
+            text = []
             if (position := positions.pop(as_text(entry.get("call")), None)) is not None:
                 parts.append(write_call(calls.pop(position), as_dict(entry.get("part"))))
         else:

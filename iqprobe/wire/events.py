@@ -144,10 +144,10 @@ def _parse_event(frames: Frames, data: bytes, start: int, end: int, name: str, l
     try:
         frames.events.append(Event(event_parser()(data), start, end, name))
     except ValueError:
-        _salvage(frames, data, start, end, name, last)
+        _parse_irregular_event(frames, data, start, end, name, last)
 
 
-def _salvage(frames: Frames, data: bytes, start: int, end: int, name: str, last: bool) -> None:
+def _parse_irregular_event(frames: Frames, data: bytes, start: int, end: int, name: str, last: bool) -> None:
     """Data that is not one JSON value: the terminator, events run together, a cut tail, or damage."""
     try:
         text, _ = codecs.utf_8_decode(data, "strict", not last)

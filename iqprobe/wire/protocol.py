@@ -115,7 +115,7 @@ class Protocol(ABC):
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
         """The reply as a chat-style assistant message, from which `build` restores all that the next turn needs."""
 
-    def reading(self, document: dict[str, Any]) -> Reply:
+    def reply_of(self, document: dict[str, Any]) -> Reply:
         reply = Reply(self.name, document=document)
         self.read(document, reply, ())
         return reply
@@ -145,5 +145,5 @@ def event_type(event: Event) -> str:
     return as_text(as_dict(event.data).get("type")) or event.name
 
 
-def joined(fragments: Fragments) -> str:
+def join_text(fragments: Fragments) -> str:
     return "".join([piece for piece, _ in fragments])

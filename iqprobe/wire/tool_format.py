@@ -4,6 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from iqprobe.core.paths import dig
+from iqprobe.schemas.restrictions import (
+    ARRAY_WITHOUT_ITEMS,
+    LOOSE_STRICT_TOOL,
+    TOP_LEVEL_COMBINER,
+    TOP_LEVEL_ENUM_OR_NOT,
+    Restriction,
+)
 from iqprobe.schemas.tools import SCHEMA_KEYS, Shape, Tool, read_tools
 from iqprobe.schemas.validate import standard_schema
 
@@ -18,10 +25,13 @@ class ToolFormat(NamedTuple):
     needs_schema: bool = False
     needs_type: bool = False  # each entry must have "type": "function"
     group_key: str | None = None  # all functions go in one entry, under this key
+    provider: str = ""  # whose API has the restrictions below
+    restrictions: tuple[Restriction, ...] = ()
     owns_built_in: Callable[[Tool], bool] = lambda tool: False
 
     def write(self, tool: Tool, options: dict[str, Any]) -> dict[str, Any]:
-        function = {key: tool.declaration[key] for key in ("name", "description") if key in tool.declaration}
+        fields = tool.declaration
+        function: dict[str, Any] = {key: fields[key] for key in ("name", "description") if key in fields}
         if tool.schema is not None:
             function[self.schema_key] = standard_schema(tool.schema) if tool.has_openapi_schema else tool.schema
         elif self.needs_schema:
@@ -60,6 +70,8 @@ CHAT_TOOLS = ToolFormat(
     '{"type": "function", "function": {"name", "parameters"}}',
     options=("strict",),
     needs_type=True,
+    provider="OpenAI",
+    restrictions=(TOP_LEVEL_COMBINER, TOP_LEVEL_ENUM_OR_NOT, ARRAY_WITHOUT_ITEMS, LOOSE_STRICT_TOOL),
     owns_built_in=lambda tool: tool.shape == "nested",
 )
 

@@ -34,9 +34,12 @@ def chat(text="", calls=(), thought=""):
 
 def responses(text="", calls=(), thought="", more=(), **fields):
     summary = [{"type": "summary_text", "text": thought}]
-    output = [{"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "sealed"}] * bool(thought)
     content = [{"type": "output_text", "text": text, "annotations": []}]
-    output += [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}] * bool(text)
+    output = []
+    if thought:
+        output.append({"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "sealed"})
+    if text:
+        output.append({"type": "message", "id": "msg_1", "role": "assistant", "content": content})
     output += [
         {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": name, "arguments": text_of(args)}
         for n, (name, args) in enumerate(calls)
@@ -60,8 +63,10 @@ def responses_events(body):
 
 
 def anthropic(text="", calls=(), thought="", more=(), **fields):
-    content = [{"type": "thinking", "thinking": thought, "signature": "sealed"}] * bool(thought)
-    content += [*more, *[{"type": "text", "text": text}] * bool(text)]
+    content = [{"type": "thinking", "thinking": thought, "signature": "sealed"}] if thought else []
+    content += more
+    if text:
+        content.append({"type": "text", "text": text})
     content += [
         {"type": "tool_use", "id": f"call_{n}", "name": name, "input": args} for n, (name, args) in enumerate(calls)
     ]
@@ -103,7 +108,10 @@ def ollama_events(body):
 
 
 def gemini(text="", calls=(), thought="", more=(), finish="STOP", **fields):
-    parts = [{"text": thought, "thought": True}] * bool(thought) + [{"text": text}] * bool(text) + list(more)
+    parts = [{"text": thought, "thought": True}] if thought else []
+    if text:
+        parts.append({"text": text})
+    parts += more
     parts += [
         {"functionCall": {"name": name, "args": args}} | ({"thoughtSignature": "sealed"} if thought and not n else {})
         for n, (name, args) in enumerate(calls)
@@ -120,7 +128,8 @@ def gemini_events(body):
     (candidate,) = body["candidates"]
     for part in candidate["content"]["parts"]:
         yield from (gemini_chunk(part | {"text": piece}) for piece in pieces(part.get("text", "")))
-        yield from [gemini_chunk(part)] * ("text" not in part)
+        if "text" not in part:
+            yield gemini_chunk(part)
     yield body | gemini_chunk({"text": ""}, finishReason=candidate["finishReason"])
 
 

@@ -79,7 +79,7 @@ class Anthropic(Protocol):
         _read_blocks(blocks, reply, (*root, "content"))
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
-        return assistant_message(self.reading(document), ("content",))
+        return assistant_message(self.reply_of(document), ("content",))
 
 
 def _read_blocks(blocks: list[Any], reply: Reply, blocks_at: FieldPath) -> None:

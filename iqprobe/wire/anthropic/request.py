@@ -5,6 +5,7 @@ from typing import Any
 
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.request_view import Choice, PastCall, RequestView, Turn
+from iqprobe.schemas.restrictions import TOP_LEVEL_COMBINER
 from iqprobe.wire.chat_style import (
     JSON_FORMATS,
     SYSTEM_ROLES,
@@ -25,6 +26,8 @@ TOOLS = ToolFormat(
     schema_key="input_schema",
     options=("strict", "defer_loading", "cache_control", "input_examples", "allowed_callers", "eager_input_streaming"),
     needs_schema=True,
+    provider="Anthropic",
+    restrictions=(TOP_LEVEL_COMBINER,),
     owns_built_in=lambda tool: tool.has_versioned_type,
 )
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
@@ -56,23 +59,23 @@ def write_request(payload: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_request(request: dict[str, Any]) -> RequestView:
-    asked = RequestView(request.get("tools"), protocol=NAME, stream=request.get("stream") is True)
-    asked.limit = as_count(request.get("max_tokens"))
+    view = RequestView(request.get("tools"), protocol=NAME, stream=request.get("stream") is True)
+    view.limit = as_count(request.get("max_tokens"))
     choice = as_dict(request.get("tool_choice"))
-    asked.choice = _CHOICES.get(as_text(choice.get("type")), "auto")
-    asked.forced_names = (name,) if (name := as_text(choice.get("name"))) else ()
+    view.choice = _CHOICES.get(as_text(choice.get("type")), "auto")
+    view.forced_names = (name,) if (name := as_text(choice.get("name"))) else ()
     if system := parts_text(request.get("system")):
-        asked.turns.append(Turn("system", ("system",), system))
+        view.turns.append(Turn("system", ("system",), system))
     messages = [as_dict(message) for message in as_list(request.get("messages"))]
     for index, message in enumerate(messages):
-        asked.turns += _read_turns(message, ("messages", index))
+        view.turns += _read_turns(message, ("messages", index))
     kinds = {as_text(dig(block, "type")) for message in messages for block in as_list(message.get("content"))}
-    toolsets = (as_text(dig(tool, "type")) for tool in as_list(asked.tools))
-    asked.hidden_tools = any("_toolset_" in kind for kind in toolsets) or "tool_addition" in kinds
-    asked.may_trim = "context_management" in request or "compaction" in kinds
+    toolsets = (as_text(dig(tool, "type")) for tool in as_list(view.tools))
+    view.hidden_tools = any("_toolset_" in kind for kind in toolsets) or "tool_addition" in kinds
+    view.may_trim = "context_management" in request or "compaction" in kinds
     output_format = dig(request, "output_config", "format") or request.get("output_format")
-    asked.wants_json = dig(output_format, "type") in JSON_FORMATS
-    return asked
+    view.wants_json = dig(output_format, "type") in JSON_FORMATS
+    return view
 
 
 def _set_choice(request: dict[str, Any]) -> None:

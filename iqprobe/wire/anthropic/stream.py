@@ -6,7 +6,7 @@ from iqprobe.core.jsontext import json_or_none
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text
 from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.events import Frames
-from iqprobe.wire.protocol import event_type, joined, note_ending, report_once
+from iqprobe.wire.protocol import event_type, join_text, note_ending, report_once
 
 # The block that a delta belongs to, for when its start never came.
 _BLOCK_OF = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "tool_use"}
@@ -30,13 +30,13 @@ class _Block:
         block = dict(self.fields)
         for key, fragments in self.fragments.items():
             if key == "partial_json":
-                text = joined(fragments)
+                text = join_text(fragments)
                 block["input"] = value if isinstance(value := json_or_none(text), dict) else text
                 reply.origins[*at, "input"] = fragments
             else:
                 opening = [(block[key], self.event)] if as_text(block.get(key)) and key != "signature" else []
                 reply.origins[*at, key] = opening + fragments
-                block[key] = joined(opening + fragments)
+                block[key] = join_text(opening + fragments)
         unfinished = at_limit or (reply.broke_off and not self.stopped)
         if unfinished and block.get("type") == "tool_use" and not block.get("input") and not self.fragments:
             block["input"] = ""  # the {} that opens a call is a placeholder

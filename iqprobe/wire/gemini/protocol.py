@@ -30,7 +30,7 @@ _FAILURES = (
 # Vertex sends an enum's number if the client asks for that.
 _NUMBERED = dict(enumerate(("STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER", *_FILTERS[2:5], _FAILURES[0]), 1))
 _STREAM_URL = re.compile(r":streamGenerateContent|[?&]alt=sse")
-_PROSE_KEYS = frozenset({"text", "thought", "thoughtSignature"})
+_TEXT_KEYS = frozenset({"text", "thought", "thoughtSignature"})
 
 
 class Gemini(Protocol):
@@ -102,7 +102,7 @@ class Gemini(Protocol):
             reply.text_at = reply.stop_at = (*root, "promptFeedback", "blockReason")
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
-        return assistant_message(self.reading(document), ("candidates", 0, "content", "parts"))
+        return assistant_message(self.reply_of(document), ("candidates", 0, "content", "parts"))
 
 
 def _read_candidate(candidate: dict[str, Any], reply: Reply, at: FieldPath) -> None:
@@ -123,7 +123,7 @@ def _read_candidate(candidate: dict[str, Any], reply: Reply, at: FieldPath) -> N
             reply.calls.append(_wire_call(call, (*part_at, "functionCall")))
         elif isinstance(part.get("text"), str):
             (thoughts if part.get("thought") else texts).append(((*part_at, "text"), part["text"]))
-        elif part.keys() - _PROSE_KEYS:
+        elif part.keys() - _TEXT_KEYS:
             reply.other_output = True
     reply.set_text(texts, (*at, "content"))
     reply.set_reasoning(thoughts)

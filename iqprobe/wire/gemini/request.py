@@ -146,22 +146,22 @@ def _entries(value: Any, at: FieldPath) -> list[tuple[Any, FieldPath]]:
 
 
 def read_request(request: dict[str, Any]) -> RequestView:
-    asked = RequestView(
+    view = RequestView(
         request.get("tools"), protocol="gemini", needs_ids=False, choice_at=(_key(request, "toolConfig"),)
     )
-    asked.limit = as_count(_field(request, "generationConfig", "maxOutputTokens"))
+    view.limit = as_count(_field(request, "generationConfig", "maxOutputTokens"))
     calling = _field(request, "toolConfig", "functionCallingConfig")
-    asked.choice = _CHOICES.get(str(dig(calling, "mode") or "").upper(), "auto")
-    asked.forced_names = tuple(filter(None, map(as_text, as_list(_field(calling, "allowedFunctionNames")))))
-    asked.wants_json = _field(request, "generationConfig", "responseMimeType") == "application/json"
-    asked.server_state = bool(_field(request, "cachedContent"))
-    asked.hidden_tools = any(_field(tool, "computerUse") is not None for tool, _ in _entries(asked.tools, ()))
+    view.choice = _CHOICES.get(str(dig(calling, "mode") or "").upper(), "auto")
+    view.forced_names = tuple(filter(None, map(as_text, as_list(_field(calling, "allowedFunctionNames")))))
+    view.wants_json = _field(request, "generationConfig", "responseMimeType") == "application/json"
+    view.server_state = bool(_field(request, "cachedContent"))
+    view.hidden_tools = any(_field(tool, "computerUse") is not None for tool, _ in _entries(view.tools, ()))
     system_key = _key(request, "systemInstruction")
     for content, at in _entries(request.get(system_key), (system_key,)):
-        asked.turns.append(Turn("system", at, parts_text([part for part, _ in _entries(dig(content, "parts"), ())])))
+        view.turns.append(Turn("system", at, parts_text([part for part, _ in _entries(dig(content, "parts"), ())])))
     for content, at in _entries(request.get("contents"), ("contents",)):
-        asked.turns += _read_turns(content, at)
-    return asked
+        view.turns += _read_turns(content, at)
+    return view
 
 
 def _read_turns(content: Any, at: FieldPath) -> Iterator[Turn]:

@@ -8,7 +8,7 @@ from iqprobe.core.jsontext import too_deep
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.events import Frames
-from iqprobe.wire.protocol import joined
+from iqprobe.wire.protocol import join_text
 
 _PLAIN_TEXT = frozenset({"text", "thought"})
 _PATH_STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\[['"](.*?)['"]\]""")
@@ -23,7 +23,7 @@ class _Part:
         self.continues = dig(fields, "functionCall", "willContinue") is True
         self.partial: list[Any] = list(as_list(dig(fields, "functionCall", "partialArgs")))
 
-    def absorb(self, other: "_Part") -> bool:
+    def try_merge(self, other: "_Part") -> bool:
         if self.is_text and other.is_text and bool(self.fields.get("thought")) == bool(other.fields.get("thought")):
             self.texts += other.texts
         elif self.continues and "functionCall" in other.fields and not dig(other.fields, "functionCall", "name"):
@@ -37,7 +37,7 @@ class _Part:
         reply.origins[at] = [(self.fields, self.event)]
         if self.is_text:
             reply.origins[*at, "text"] = self.texts
-            return self.fields | {"text": joined(self.texts)}
+            return self.fields | {"text": join_text(self.texts)}
         call = as_dict(self.fields.get("functionCall"))
         if not (self.partial or "willContinue" in call):
             return self.fields
@@ -87,7 +87,7 @@ class _Candidate:
             part = _Part(as_dict(fields), event)
             if part.is_text and not (fields["text"] or fields.get("thought")):
                 continue  # an empty text only carries the finish reason
-            if not (self.parts and self.parts[-1].absorb(part)):
+            if not (self.parts and self.parts[-1].try_merge(part)):
                 self.parts.append(part)
 
     def finish(self, at: FieldPath, reply: Reply) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from iqprobe.wire.chat_style import (
 from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import NATIVE, assistant_message, without_native
 from iqprobe.wire.events import Frames
-from iqprobe.wire.protocol import Protocol, joined, note_stop
+from iqprobe.wire.protocol import Protocol, join_text, note_stop
 from iqprobe.wire.tool_format import CHAT_TOOLS, ToolFormat
 
 _STOPS: dict[str, Stop] = {"stop": "stop", "tool_calls": "stop", "length": "length", "load": "stop", "unload": "stop"}
@@ -92,13 +92,13 @@ class Ollama(Protocol):
         return request
 
     def asked(self, request: dict[str, Any]) -> RequestView:
-        asked = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is not False)
-        asked.limit = as_count(dig(request, "options", "num_predict"))
-        asked.turns, asked.needs_ids = read_turns(request, arguments_as_text=False), False
+        view = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is not False)
+        view.limit = as_count(dig(request, "options", "num_predict"))
+        view.turns, view.needs_ids = read_turns(request, arguments_as_text=False), False
         if choice := read_choice(request.get("tool_choice")):
-            asked.choice, asked.forced_names = choice
-        asked.wants_json = bool(request.get("format"))
-        return asked
+            view.choice, view.forced_names = choice
+        view.wants_json = bool(request.get("format"))
+        return view
 
     def recognises(self, document: dict[str, Any]) -> bool:
         return isinstance(document.get("done"), bool) and ("message" in document or "created_at" in document)
@@ -114,7 +114,7 @@ class Ollama(Protocol):
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
         document: dict[str, Any] = {}
         message: dict[str, Any] = {}
-        prose: dict[str, Fragments] = {}
+        texts: dict[str, Fragments] = {}
         calls: list[Any] = []
         at = (*root, "message")
         for event in frames.events:
@@ -123,12 +123,12 @@ class Ollama(Protocol):
             for key, value in as_dict(line.get("message")).items():
                 message[key] = value
                 if key in ("content", "thinking") and as_text(value):
-                    prose.setdefault(key, []).append((value, event))
+                    texts.setdefault(key, []).append((value, event))
             for call in as_list(dig(line, "message", "tool_calls")):
                 reply.origins[*at, "tool_calls", len(calls)] = [(call, event)]
                 calls.append(call)
-        for key, fragments in prose.items():
-            message[key], reply.origins[*at, key] = joined(fragments), fragments
+        for key, fragments in texts.items():
+            message[key], reply.origins[*at, key] = join_text(fragments), fragments
         reply.broke_off = reply.broke_off or document.get("done") is not True
         return document | {"message": message | ({"tool_calls": calls} if calls else {})} if message else document
 
@@ -153,7 +153,7 @@ class Ollama(Protocol):
         note_stop(reply, reason, _STOPS, (*root, "done_reason"))
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
-        echoed = assistant_message(self.reading(document)) | {NATIVE: {"protocol": self.name}}
+        echoed = assistant_message(self.reply_of(document)) | {NATIVE: {"protocol": self.name}}
         message = as_dict(document.get("message"))
         if "thinking" in message and not message["thinking"]:
             echoed["thinking"] = message["thinking"]  # `build` restores any other from `reasoning_content`

@@ -67,17 +67,15 @@ class OpenAIChat(Protocol):
 
     def asked(self, request: dict[str, Any]) -> RequestView:
         key = "functions" if request.get("functions") and not request.get("tools") else "tools"
-        asked = RequestView(request.get(key), (key,), stream=request.get("stream") is True, turns=read_turns(request))
-        asked.limit = as_count(request.get("max_completion_tokens")) or as_count(request.get("max_tokens"))
+        view = RequestView(request.get(key), (key,), stream=request.get("stream") is True, turns=read_turns(request))
+        view.limit = as_count(request.get("max_completion_tokens")) or as_count(request.get("max_tokens"))
         choice_key = "function_call" if key == "functions" and "tool_choice" not in request else "tool_choice"
         if choice := read_choice(request.get(choice_key)):
-            (asked.choice, asked.forced_names), asked.choice_at = choice, (choice_key,)
-        asked.found_tools = [
-            tool for entry in as_list(request.get("messages")) for tool in as_list(dig(entry, "tools"))
-        ]
-        asked.may_trim = bool(request.get("transforms") or request.get("truncate_prompt_tokens"))
-        asked.wants_json = _wants_json(request)
-        return asked
+            (view.choice, view.forced_names), view.choice_at = choice, (choice_key,)
+        view.found_tools = [tool for entry in as_list(request.get("messages")) for tool in as_list(dig(entry, "tools"))]
+        view.may_trim = bool(request.get("transforms") or request.get("truncate_prompt_tokens"))
+        view.wants_json = _wants_json(request)
+        return view
 
     def recognises(self, document: dict[str, Any]) -> bool:
         return "choices" in document
@@ -98,7 +96,7 @@ class OpenAIChat(Protocol):
             _read_choice(as_dict(choices[position]), into, (*root, "choices", position))
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
-        message, reply = as_dict(dig(document, "choices", 0, "message")), self.reading(document)
+        message, reply = as_dict(dig(document, "choices", 0, "message")), self.reply_of(document)
         content = message.get("content") if isinstance(message.get("content"), list) else reply.text
         echoed = {"role": "assistant", "content": content or ""}
         # Even empty or null reasoning goes back: DeepSeek refuses a turn that lacks the field.

@@ -8,9 +8,11 @@ from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.chat_style import ALL_REASONING_KEYS
 from iqprobe.wire.events import Frames
 from iqprobe.wire.openai_chat.reasoning import merge_fragments
-from iqprobe.wire.protocol import joined, note_ending, report_once
+from iqprobe.wire.protocol import join_text, note_ending, report_once
 
-_PROSE = frozenset({"content", "reasoning_content", "reasoning", "reasoning_text", "thinking", "refusal", "text"})
+_TEXT_KEYS = frozenset({"content", "reasoning_content", "reasoning", "reasoning_text", "thinking", "refusal", "text"})
+# Only so many fragments are joined to see whether a call is whole, which keeps a long stream's cost linear.
+_RECENT_FRAGMENTS = 64
 
 
 class _Call:
@@ -58,15 +60,16 @@ class _Call:
         if decoded := [piece for piece, _ in self.arguments if not isinstance(piece, str)]:
             arguments = decoded[-1]
         else:
-            arguments = joined(self.arguments)
-            if len(self.arguments) > 1 and _restates(self.arguments[-2][0], self.arguments[-1][0], arguments):
+            arguments = join_text(self.arguments)
+            if len(self.arguments) > 1 and _is_cumulative(self.arguments[-2][0], self.arguments[-1][0], arguments):
                 message = f"fragments of {self.name!r} restate what came before"
                 report_once(self.reply, "DELTA_ARGS_CUMULATIVE", message, self.arguments[-1][1])
                 arguments, self.arguments = self.arguments[-1][0], self.arguments[-1:]
         return {**self.fields, "function": {"name": self.name, "arguments": arguments}}
 
 
-def _restates(previous: str, last: str, whole: str) -> bool:
+def _is_cumulative(previous: str, last: str, whole: str) -> bool:
+    """Whether the last fragment repeats what came before it, and is valid where the joined ones are not."""
     if not last.startswith((whole[: -len(last)], previous)):
         return False
     return isinstance(json_or_none(last), dict) and json_or_none(whole) is None
@@ -77,7 +80,7 @@ class _Choice:
         self.reply = reply
         self.fields: dict[str, Any] = {}
         self.message: dict[str, Any] = {"role": "assistant", "content": None}
-        self.prose: dict[str, Fragments] = {}
+        self.texts: dict[str, Fragments] = {}
         self.lists: dict[str, list[Any]] = {}
         self.finish: Fragments = []
         self.native_reason: Any = None  # the upstream's own, which a router passes on
@@ -94,14 +97,14 @@ class _Choice:
             self.native_reason = choice.get("native_finish_reason") or self.native_reason
         delta = choice.get("delta")
         if not isinstance(delta, dict):
-            seen_deltas = "delta" in self.fields and (self.prose or self.calls)
+            seen_deltas = "delta" in self.fields and (self.texts or self.calls)
             delta = {} if seen_deltas else as_dict(choice.get("message")) or {"text": choice.get("text")}
         for key, value in delta.items():
             if value is None:
                 if key in ALL_REASONING_KEYS:
                     self.message.setdefault(key, None)
-            elif key in _PROSE:
-                self.prose.setdefault(key, []).append((value, event))
+            elif key in _TEXT_KEYS:
+                self.texts.setdefault(key, []).append((value, event))
             elif key == "tool_calls":
                 for fragment in map(as_dict, as_list(value)):
                     self._call_for(fragment, event).add(fragment, event)
@@ -118,10 +121,7 @@ class _Choice:
         name = as_text(as_dict(fragment.get("function")).get("name"))
         if index is None:
             report_once(self.reply, "DELTA_INDEX_MISSING", "a tool_calls fragment has no integer index", event)
-            call = self.by_id.get(call_id) if call_id else self.calls[-1] if self.calls else None
-            if call and name and call.name:
-                anew = _starts_anew(call, fragment, name) if call_id else name != call.name or call.is_closed()
-                call = None if anew else call
+            call = self._call_without_index(fragment, call_id, name)
         elif (call := self.by_index.get(index)) is None:
             if index != len(self.by_index):
                 message = f"a call has index {index} where {len(self.by_index)} was due"
@@ -137,6 +137,14 @@ class _Choice:
                 self.by_index[index] = call
         return call
 
+    def _call_without_index(self, fragment: dict[str, Any], call_id: str, name: str) -> _Call | None:
+        """The call that a fragment continues, going by its id or else by its order. None if it opens a new one."""
+        call = self.by_id.get(call_id) if call_id else next(reversed(self.calls), None)
+        if not (call and name and call.name):
+            return call
+        is_new = _starts_new_call(call, fragment, name) if call_id else name != call.name or call.is_closed()
+        return None if is_new else call
+
     def finish_choice(self, at: FieldPath) -> dict[str, Any]:
         origins = self.reply.origins
         choice = {key: value for key, value in self.fields.items() if key not in ("delta", "message")}
@@ -144,11 +152,11 @@ class _Choice:
         if self.native_reason:
             choice["native_finish_reason"] = self.native_reason
         origins[*at, "finish_reason"] = self.finish
-        if "text" in self.prose and "delta" not in self.fields:
-            origins[*at, "text"] = self.prose["text"]
-            return {**choice, "text": _join(self.prose["text"])}
+        if "text" in self.texts and "delta" not in self.fields:
+            origins[*at, "text"] = self.texts["text"]
+            return {**choice, "text": _join(self.texts["text"])}
         at = (*at, "message")
-        for key, fragments in self.prose.items():
+        for key, fragments in self.texts.items():
             self.message[key] = _join(fragments)
             origins[*at, key] = [fragment for fragment in fragments if fragment[0]]
         for key, entries in self.lists.items():
@@ -169,10 +177,10 @@ class _Choice:
 
 def _is_another_call(call: _Call, fragment: dict[str, Any], call_id: str, name: str) -> bool:
     known_id = call.fields.get("id")
-    return bool(call_id and known_id and call_id != known_id) or _starts_anew(call, fragment, name)
+    return bool(call_id and known_id and call_id != known_id) or _starts_new_call(call, fragment, name)
 
 
-def _starts_anew(call: _Call, fragment: dict[str, Any], name: str) -> bool:
+def _starts_new_call(call: _Call, fragment: dict[str, Any], name: str) -> bool:
     """With no id to tell them apart: the open call is whole, and this fragment opens other arguments."""
     arguments = as_dict(fragment.get("function")).get("arguments")
     if not (call.is_closed() and as_text(arguments).startswith("{")):
@@ -180,7 +188,7 @@ def _starts_anew(call: _Call, fragment: dict[str, Any], name: str) -> bool:
     last = call.arguments[-1][0]
     if name == call.name and (len(call.arguments) > 1 or last in ("{}", arguments)):
         return False  # the same call, restated
-    return isinstance(json_or_none("".join(as_text(piece) for piece, _ in call.arguments[-64:])), dict)
+    return isinstance(json_or_none("".join(as_text(piece) for piece, _ in call.arguments[-_RECENT_FRAGMENTS:])), dict)
 
 
 def _join(fragments: Fragments) -> Any:

@@ -13,7 +13,7 @@ from iqprobe.wire.echo import Part, assistant_message, restore_parts
 from iqprobe.wire.events import Frames
 from iqprobe.wire.openai_responses.stream import FINAL_EVENTS, assemble_events
 from iqprobe.wire.protocol import Protocol, event_type, note_stop
-from iqprobe.wire.tool_format import ToolFormat
+from iqprobe.wire.tool_format import CHAT_TOOLS, ToolFormat
 
 _PENDING = ("queued", "in_progress", "cancelled")
 _STOPS: dict[str, Stop] = dict.fromkeys(("completed", "incomplete", *_PENDING), "stop")
@@ -37,6 +37,8 @@ class OpenAIResponses(Protocol):
         defaults={"strict": False},  # only this protocol takes a tool as strict unless it is told otherwise
         needs_schema=True,
         needs_type=True,
+        provider=CHAT_TOOLS.provider,
+        restrictions=CHAT_TOOLS.restrictions,
         owns_built_in=_is_own_built_in,
     )
     result_form = 'Send each result as {"type": "function_call_output", "call_id": ID, "output": TEXT}.'
@@ -71,23 +73,23 @@ class OpenAIResponses(Protocol):
         return request
 
     def asked(self, request: dict[str, Any]) -> RequestView:
-        asked = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is True)
-        asked.limit = as_count(request.get("max_output_tokens"))
+        view = RequestView(request.get("tools"), protocol=self.name, stream=request.get("stream") is True)
+        view.limit = as_count(request.get("max_output_tokens"))
         if choice := read_choice(request.get("tool_choice")):
-            asked.choice, asked.forced_names = choice
+            view.choice, view.forced_names = choice
         for key, role in (("instructions", "system"), ("input", "user")):
             if text := as_text(request.get(key)):
-                asked.turns.append(Turn(role, (key,), text))
+                view.turns.append(Turn(role, (key,), text))
         items = [as_dict(item) for item in as_list(request.get("input"))]
-        _read_items(items, asked)
+        _read_items(items, view)
         kinds = {as_text(item.get("type")) for item in items}
-        asked.server_state = any(request.get(key) for key in ("previous_response_id", "conversation", "prompt"))
-        asked.server_state |= bool(kinds & {"item_reference", "compaction"})
-        searches = any(dig(tool, "type") == "tool_search" for tool in as_list(asked.tools))
-        asked.hidden_tools = bool(request.get("prompt")) or (asked.server_state and searches)
-        asked.may_trim = request.get("truncation") == "auto" or "compaction" in kinds or "context_management" in request
-        asked.wants_json = dig(request, "text", "format", "type") in JSON_FORMATS
-        return asked
+        view.server_state = any(request.get(key) for key in ("previous_response_id", "conversation", "prompt"))
+        view.server_state |= bool(kinds & {"item_reference", "compaction"})
+        searches = any(dig(tool, "type") == "tool_search" for tool in as_list(view.tools))
+        view.hidden_tools = bool(request.get("prompt")) or (view.server_state and searches)
+        view.may_trim = request.get("truncation") == "auto" or "compaction" in kinds or "context_management" in request
+        view.wants_json = dig(request, "text", "format", "type") in JSON_FORMATS
+        return view
 
     def recognises(self, document: dict[str, Any]) -> bool:
         named = (as_text(document.get(key)).partition(".")[0] for key in ("object", "type"))
@@ -122,7 +124,7 @@ class OpenAIResponses(Protocol):
             reply.stop = "filter" if reason == "content_filter" else "length"
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:
-        return assistant_message(self.reading(document), ("output",))
+        return assistant_message(self.reply_of(document), ("output",))
 
 
 def _items(message: Any) -> Iterator[Any]:
@@ -153,14 +155,14 @@ def _call_item(call: Any, kept: Part | None) -> Part:
     return (kept or {}) | {"type": "function_call", "call_id": dig(call, "id"), **as_dict(dig(call, "function"))}
 
 
-def _read_items(items: list[dict[str, Any]], asked: RequestView) -> None:
+def _read_items(items: list[dict[str, Any]], view: RequestView) -> None:
     """Neighbouring items of the assistant's make one turn, as they would in Chat."""
-    turns = asked.turns
+    turns = view.turns
     for index, item in enumerate(items):
         at, kind, role = ("input", index), as_text(item.get("type")), as_text(item.get("role"))
         call_id = as_text(item.get("call_id") or item.get("tool_call_id")) or None
         if kind in _DECLARING_ITEMS:
-            asked.found_tools += as_list(item.get("tools"))
+            view.found_tools += as_list(item.get("tools"))
         elif kind == "function_call_output":
             turns.append(Turn("tool", at, parts_text(item.get("output")), result_id=call_id))
         elif role and role != "assistant":

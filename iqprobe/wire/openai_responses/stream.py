@@ -5,7 +5,7 @@ from typing import Any
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.events import Frames
-from iqprobe.wire.protocol import event_type, joined, note_ending
+from iqprobe.wire.protocol import event_type, join_text, note_ending
 
 FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _OUTPUT = ("name", "content", "summary")  # an item with none of these is only announced
@@ -31,7 +31,7 @@ class _Item:
             return item
         for kind, fragments in self.deltas.items():
             _, field, part, key = _DELTAS[kind]
-            item[field] = [{"type": part, key: joined(fragments)}] if part else joined(fragments)
+            item[field] = [{"type": part, key: join_text(fragments)}] if part else join_text(fragments)
             reply.origins[(*at, field, 0, key) if part else (*at, field)] = fragments
         return item
 
