@@ -56,19 +56,49 @@ def completion(arguments: str | None = None, **choice: Any) -> Json:
     return _ENVELOPE | {"object": "chat.completion", "choices": choices, "usage": _USAGE}
 
 
+def chunk(delta: Json, finish: str | None = None, logprobs: Json | None = None, **more: Any) -> bytes:
+    choices = [{"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": finish}]
+    return b"data: %s\n\n" % encode(_ENVELOPE | {"object": "chat.completion.chunk", "choices": choices} | more)
+
+
+def _pieces(text: str) -> list[str]:
+    return [text[start : start + 4] for start in range(0, len(text), 4)]
+
+
+def _call_chunks(arguments: str, index: int = 0) -> list[bytes]:
+    fragments = [{"function": {"arguments": piece}} for piece in _pieces(arguments)]
+    return [chunk({"tool_calls": [each | {"index": index}]}) for each in (call("", f"call_{index}"), *fragments)]
+
+
+def stream_shapes(events: int) -> dict[str, bytes]:
+    """Streams of about this many events each, by the name of their shape."""
+
+    def stream(chunks: list[bytes], finish: str) -> bytes:
+        return b"".join([chunk({"role": "assistant"}), *chunks, chunk({}, finish), b"data: [DONE]\n\n"])
+
+    def logprobs(token: str) -> Json:
+        return {"content": [{"token": token, "logprob": -0.5, "bytes": list(token.encode()), "top_logprobs": []}]}
+
+    words, chinese = _pieces(prose(events * 4)), _pieces("渡轮九点出发了。" * (events // 2))
+    many_calls = [each for index in range(events // 100) for each in _call_chunks(note(330), index)]
+    return {
+        "text and a call": b"".join(stream_events(events)),
+        "one long argument": stream(_call_chunks(note(events * 4)), "tool_calls"),
+        "many calls": stream(many_calls, "tool_calls"),
+        "long text": stream([chunk({"content": word}) for word in words], "stop"),
+        "Chinese text": stream([chunk({"content": word}) for word in chinese], "stop"),
+        "logprobs": stream([chunk({"content": word}, logprobs=logprobs(word)) for word in words], "stop"),
+    }
+
+
 def stream_events(events: int) -> list[bytes]:
     """Half prose and half one call's arguments, four characters an event."""
-
-    def chunk(delta: Json, finish: str | None = None, **more: Any) -> bytes:
-        choices = [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]
-        return b"data: %s\n\n" % encode(_ENVELOPE | {"object": "chat.completion.chunk", "choices": choices} | more)
-
     arguments = note(max(events * 2 - 60, 1))
-    pieces = [arguments[start : start + 4] for start in range(0, len(arguments), 4)]
+    pieces = _pieces(arguments)
     text = prose((events - len(pieces) - 3) * 4)
     return [
         chunk({"role": "assistant", "content": ""}),
-        *(chunk({"content": text[start : start + 4]}) for start in range(0, len(text), 4)),
+        *(chunk({"content": piece}) for piece in _pieces(text)),
         chunk({"tool_calls": [call("") | {"index": 0}]}),
         *(chunk({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}) for piece in pieces),
         chunk({}, "tool_calls", usage=_USAGE) + b"data: [DONE]\n\n",

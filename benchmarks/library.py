@@ -28,19 +28,25 @@ def check(_: Path) -> Iterator[Figure]:
     from openai.lib.streaming.chat import ChatCompletionStreamState
     from openai.types.chat import ChatCompletionChunk
 
-    body, request = b"".join(inputs.stream_events(10_000)), inputs.request() | {"stream": True}
+    request = inputs.request() | {"stream": True}
 
-    def peer() -> Any:
+    def peer(body: bytes) -> Any:
         state: Any = ChatCompletionStreamState()
         for event in SSEDecoder().iter_bytes(iter([body])):
             if event.data != "[DONE]":
                 state.handle_chunk(construct_type(type_=ChatCompletionChunk, value=event.json()))
         return state.get_final_completion().choices[0].message
 
-    result = iqprobe.check(body, request)
-    assert result.ok and result.calls[0].args == json.loads(peer().tool_calls[0].function.arguments)
-    ours, theirs = best_cpu(lambda: iqprobe.check(body, request), peer, rounds=7)
-    yield faster("`check`, 10,000-event stream", ours, theirs, "openai's accumulator", 10)
+    times = {}
+    for shape, body in inputs.stream_shapes(10_000).items():
+        result, message = iqprobe.check(body, request), peer(body)
+        arguments = [json.loads(call.function.arguments) for call in message.tool_calls or ()]
+        assert result.ok and (result.text, [call.args for call in result.calls]) == (message.content, arguments)
+        times[shape] = best_cpu(partial(iqprobe.check, body, request), partial(peer, body), rounds=3)
+    worst = min(times, key=lambda shape: times[shape][1] / times[shape][0])
+    work = f"`check`, 10,000-event stream, the worst of {len(times)} shapes ({worst})"
+    ours, theirs = times[worst]
+    yield faster(work, ours, theirs, "openai's accumulator", 15)
 
 
 def diff(_: Path) -> Iterator[Figure]:

@@ -48,9 +48,11 @@ def test_merging_deltas_changes_no_value_and_no_span(name, monkeypatch):
         sse(chunk({"content": "a"}, "length"), done=False),
         sse(chunk({"content": "a", "reasoning": "Hm."}), done=False),
         sse(chunk({"content": "a", "tool_calls": [call() | {"index": 0}]}), done=False),
+        sse(chunk({"content": "a", "reasoning_opaque": "sealed"}), done=False),
+        sse(chunk({"content": "a", "annotations": [{"type": "url_citation"}]}), done=False),
         b"event: error\n" + sse(chunk({"content": "a"}), done=False),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_an_odd_event_in_a_long_run_is_not_skipped(odd, monkeypatch):
     run = sse(*[chunk({"content": "word "})] * 100, done=False)

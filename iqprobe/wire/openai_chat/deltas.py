@@ -1,16 +1,15 @@
-"""The chunks that only add text, reasoning or arguments. A chunk with anything else in its delta does not decode."""
+"""The chunks that only add text, reasoning or arguments."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, convert
 from msgspec.json import Decoder
 
+from iqprobe.core.paths import FieldPath
 from iqprobe.wire.deltas import Target
+from iqprobe.wire.openai_chat.stream import TEXT_KEYS
 
 _DELTA = ("choices", 0, "delta")
-_CONTENT = (*_DELTA, "content")
-_REASONING_CONTENT = (*_DELTA, "reasoning_content")
-_REASONING = (*_DELTA, "reasoning")
 _ARGUMENTS = (*_DELTA, "tool_calls", 0, "function", "arguments")
 _NULL = Raw(b"null")
 
@@ -27,18 +26,8 @@ class _Call(Struct, forbid_unknown_fields=True, gc=False):
     type: Literal["function"] = "function"
 
 
-class _Delta(Struct, forbid_unknown_fields=True, gc=False):
-    content: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
-    tool_calls: tuple[_Call] | None = None
-    role: Literal["assistant"] | None = None
-    refusal: None = None
-    function_call: None = None
-
-
 class _Choice(Struct, gc=False):
-    delta: _Delta
+    delta: dict[str, Any]
     index: int = 0
     finish_reason: Literal[""] | None = None
     error: None = None
@@ -58,17 +47,28 @@ _decode = Decoder(_Chunk).decode
 def read_delta(data: bytes) -> tuple[Target, str] | None:
     chunk = _decode(data)
     choice = chunk.choices[0]
-    delta = choice.delta
-    # Some servers put the usage so far in every chunk. A chunk that alone has it must not be merged with others.
-    has_usage = chunk.usage != _NULL
-    if delta.tool_calls:
-        call = delta.tool_calls[0]
-        if delta.content or delta.reasoning_content or delta.reasoning or not call.function.arguments:
+    # Chunks are merged only if they set the same fields, so a field that one chunk alone has is never lost.
+    shape: list[Any] = [choice.index, chunk.usage == _NULL]
+    path: FieldPath = ()
+    text = ""
+    for key, value in choice.delta.items():
+        if value is None:
+            continue
+        shape.append(key)
+        if not value:
+            continue
+        if key in TEXT_KEYS:
+            if text or not isinstance(value, str):
+                return None
+            path, text = (*_DELTA, key), value
+        elif key == "tool_calls":
+            if text or not isinstance(value, list) or len(value) > 1:
+                return None
+            call = convert(value[0], _Call)
+            if not call.function.arguments:
+                return None
+            path, text = _ARGUMENTS, call.function.arguments
+            shape.append(call.index)
+        elif isinstance(value, list | dict):
             return None
-        return (_ARGUMENTS, (choice.index, has_usage, call.index)), call.function.arguments
-    if delta.content:
-        is_alone = not (delta.reasoning_content or delta.reasoning)
-        return ((_CONTENT, (choice.index, has_usage)), delta.content) if is_alone else None
-    if delta.reasoning_content:
-        return None if delta.reasoning else ((_REASONING_CONTENT, (choice.index, has_usage)), delta.reasoning_content)
-    return ((_REASONING, (choice.index, has_usage)), delta.reasoning) if delta.reasoning else None
+    return ((path, tuple(shape)), text) if text else None

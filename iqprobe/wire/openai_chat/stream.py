@@ -10,7 +10,7 @@ from iqprobe.wire.events import Frames
 from iqprobe.wire.openai_chat.reasoning import merge_fragments
 from iqprobe.wire.protocol import join_text, note_ending, report_once
 
-_TEXT_KEYS = frozenset({"content", "reasoning_content", "reasoning", "reasoning_text", "thinking", "refusal", "text"})
+TEXT_KEYS = frozenset({"content", "reasoning_content", "reasoning", "reasoning_text", "thinking", "refusal", "text"})
 # Only so many fragments are joined to see whether a call is whole, which keeps a long stream's cost linear.
 _RECENT_FRAGMENTS = 64
 
@@ -103,7 +103,7 @@ class _Choice:
             if value is None:
                 if key in ALL_REASONING_KEYS:
                     self.message.setdefault(key, None)
-            elif key in _TEXT_KEYS:
+            elif key in TEXT_KEYS:
                 self.texts.setdefault(key, []).append((value, event))
             elif key == "tool_calls":
                 for fragment in map(as_dict, as_list(value)):
