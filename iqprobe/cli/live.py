@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from iqprobe.cli.options import (
@@ -15,11 +16,11 @@ from iqprobe.cli.options import (
     RunName,
     RunsFolder,
 )
+from iqprobe.cli.output import Output
 from iqprobe.client.session import Session
-from iqprobe.core.result import Result
 from iqprobe.inputs.payload import Payload
-from iqprobe.probes.single import ask_with_room_to_think, landing
-from iqprobe.report.terminal.results import show_result
+from iqprobe.probes.single import probe
+from iqprobe.report.terminal.results import show_probe
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.failures import FailureStore
 from iqprobe.store.masking import mask_url
@@ -37,7 +38,8 @@ class LiveOptions(LevelOptions, EndpointOptions):
     def open_session(self, command: str, max_requests: int | None = None) -> Session:
         """Whatever can be refused is refused before a run is made, and so before anything is sent."""
         endpoint, rules = self.choose(), self.rules()
-        return Session(endpoint, RunStore(self.runs).create(command, self.name), rules, max_requests)
+        run = RunStore(self.runs).create(command, self.name, levels=dict(rules.levels))
+        return Session(endpoint, run, rules, max_requests)
 
     def flags(self) -> list[str]:
         return EndpointOptions.flags(self) + LevelOptions.flags(self)
@@ -61,26 +63,9 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 
 
 def probe_once(
-    command: str, payload: Payload, options: LiveOptions, as_json: bool, max_requests: int | None = None
-) -> Result:
+    command: str, payload: Payload, options: LiveOptions, output: Output, max_requests: int | None = None
+) -> int:
     session = options.open_session(command, max_requests)
     with Screen(stderr=True).waiting(f"Waiting for {mask_url(session.endpoint.base_url)}"):
-        result = run_session(session, lambda: ask_with_room_to_think(session, payload, session.run.folder))
-    if result.kind == "tool_calls":
-        result.extra["landing"] = landing(result)
-    session.run.finish(result.lead.code if result.lead else "ok")
-    FailureStore(options.failures).archive(result)
-    screen = Screen()
-    if as_json:
-        screen.json(result.to_dict())
-    else:
-        show_result(screen, result)
-        suggest_rerun(screen, result, options.flags())
-    return result
-
-
-def suggest_rerun(screen: Screen, result: Result, flags: list[str]) -> None:
-    if result.failure:
-        screen.line()
-        screen.line("After a change, run it again:")
-        screen.command("iqprobe", "rerun", result.failure, *flags)
+        outcome = run_session(session, lambda: probe(session, payload, FailureStore(options.failures)))
+    return output.report(outcome, partial(show_probe, rerun_flags=options.flags()))

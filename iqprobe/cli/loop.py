@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from random import SystemRandom
 from typing import Annotated
@@ -5,14 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from iqprobe.cli.command import command, new_app
-from iqprobe.cli.live import LiveOptions, run_session, suggest_rerun
-from iqprobe.cli.options import Json, MaxRequests, Stream
+from iqprobe.cli.live import LiveOptions, run_session
+from iqprobe.cli.options import MaxRequests, Stream
+from iqprobe.cli.output import Output
 from iqprobe.cli.template_options import TemplateOption
 from iqprobe.cli.templated import templated_session
 from iqprobe.inputs.payload import load_payload
 from iqprobe.probes.loop.runner import MAX_TURNS, Loop, Plan, default_payload, load_results
 from iqprobe.prompts.unguessable import unguessable
-from iqprobe.report.terminal.loop import show_ending, show_turn
+from iqprobe.report.terminal.loop import show_loop
 from iqprobe.report.terminal.screen import Screen, count
 from iqprobe.store.failures import FailureStore
 
@@ -22,6 +24,7 @@ app = new_app()
 @command(app, example="iqprobe loop payloads/weather.json --results results.json")
 def loop(
     options: LiveOptions,
+    output: Output,
     payload_file: Annotated[
         Path | None, Argument(metavar="[PAYLOAD]", help="The first request. Without it, a one-tool request.")
     ] = None,
@@ -35,34 +38,27 @@ def loop(
     template: TemplateOption = None,
     stream: Stream = None,
     max_requests: MaxRequests = None,
-    as_json: Json = False,
 ) -> int:
     """Run an agent's loop with made-up results, and see whether it reaches an answer."""
     payload = load_payload(payload_file) if payload_file else default_payload(stream=bool(stream))
     if stream is not None:
         payload.set_stream(stream)
     plan = Plan(payload, unguessable(SystemRandom()), load_results(results) if results else {}, max_turns, max_context)
-    screen, progress = Screen(), Screen(stderr=True)
-    with templated_session(options, "loop", max_requests, template) as (session, renderer):
+    progress = Screen(stderr=True)
+    with (
+        templated_session(options, "loop", max_requests, template) as (session, renderer),
+        output.reporting(partial(show_loop, rerun_flags=options.flags())) as reporters,
+    ):
         most = count(min(max_turns, max_requests or max_turns), "request")
         progress.line((f"Sending at most {most}, plus retries.", "dim"))
-        agent = Loop(session, plan, renderer)
+        agent = Loop(session, plan, FailureStore(options.failures), renderer)
 
-        async def work() -> None:
-            turns = agent.run()
-            while True:
+        async def take_turns() -> None:
+            while not agent.has_ended:
                 with progress.waiting(f"Turn {len(agent.turns) + 1}"):
-                    if (result := await anext(turns, None)) is None:
-                        return
-                FailureStore(options.failures).archive(result)
-                screen.json(result.to_dict()) if as_json else show_turn(screen, result)
+                    turn = await agent.take_turn()
+                reporters.add(turn)
 
-        run_session(session, work)
-    last, summary = agent.turns[-1], agent.summary()
-    session.run.finish(last.lead.code if last.lead else "ok", report={"summary": summary})
-    if as_json:
-        screen.json({"summary": summary})
-    else:
-        show_ending(screen, last, summary)
-        suggest_rerun(screen, last, options.flags())
-    return last.exit_status
+        run_session(session, take_turns)
+        reporters.add(agent.finish())
+    return reporters.exit_status

@@ -5,12 +5,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from iqprobe.cli.command import command, new_app
-from iqprobe.cli.options import FAILURES, RUNS, ExpectOption, FailuresFolder, Json, LevelOptions, RunsFolder
-from iqprobe.cli.results import ResultPrinter
+from iqprobe.cli.options import FAILURES, RUNS, ExpectOption, FailuresFolder, LevelOptions, RunsFolder
+from iqprobe.cli.output import Output
 from iqprobe.cli.template_options import TemplateOption, with_dialect_of
 from iqprobe.core.errors import BadInput
-from iqprobe.inputs.find import find_inputs
+from iqprobe.inputs.find import find_files, find_inputs
 from iqprobe.probes.offline import check_inputs, check_texts, load_request
+from iqprobe.report.terminal.results import show_named_result
 from iqprobe.store.failures import FailureStore
 from iqprobe.store.runs import RunStore
 
@@ -20,6 +21,7 @@ app = new_app()
 @command(app, example="iqprobe parse-check response.json --request request.json")
 def parse_check(
     levels: LevelOptions,
+    output: Output,
     inputs: Annotated[
         list[str] | None,
         Argument(metavar="INPUT...", help="Runs, saved bodies, failure files, folders, or - for stdin."),
@@ -29,7 +31,6 @@ def parse_check(
     expect: ExpectOption = None,
     template: TemplateOption = None,
     save: Annotated[bool, Option("--save", help="Archive what fails.")] = False,
-    as_json: Json = False,
     runs: RunsFolder = RUNS,
     failures: FailuresFolder = FAILURES,
 ) -> int:
@@ -38,14 +39,19 @@ def parse_check(
         raise BadInput("no input was given", "Name a file, a folder or a run, or pipe a body in.")
     if text and save:
         raise BadInput("--save archives responses, and --text reads none")
-    found = find_inputs(inputs or ["-"], RunStore(runs))
-    printer, store = ResultPrinter(as_json), FailureStore(failures)
-    for result in (check_texts if text else check_inputs)(
-        found, with_dialect_of(template, levels.rules(), runs), load_request(request) if request else None, expect
-    ):
-        if save:
-            store.archive(result)
-        printer.print(result)
-    if not printer.statuses:
+    names, store = inputs or ["-"], RunStore(runs)
+    rules = with_dialect_of(template, levels.rules(), runs)
+    supplied = load_request(request) if request else None
+    if text:
+        results = check_texts(find_files(names, store), rules, supplied, expect)
+    else:
+        results = check_inputs(find_inputs(names, store), rules, supplied, expect)
+    failure_store = FailureStore(failures)
+    with output.reporting(show_named_result, counted="input") as reporters:
+        for result in results:
+            if save:
+                failure_store.archive(result)
+            reporters.add(result)
+    if reporters.is_empty:
         raise BadInput("the input holds no chat exchange")
-    return printer.finish()
+    return reporters.exit_status

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from iqprobe.cli.bulk_options import BulkOptions
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, probe_once
-from iqprobe.cli.options import ExpectOption, Json, Stream
+from iqprobe.cli.options import ExpectOption, Stream
 from iqprobe.cli.output import Output
 from iqprobe.core.errors import BadInput
 from iqprobe.inputs.lines import holds_lines
@@ -21,6 +21,7 @@ app = new_app()
 def tool_probe(
     options: LiveOptions,
     bulk: BulkOptions,
+    output: Output,
     payload_file: Annotated[
         Path | None,
         Argument(
@@ -35,7 +36,6 @@ def tool_probe(
     tools: Annotated[Path | None, Option(metavar="FILE", help="Send these tools instead.")] = None,
     expect: ExpectOption = None,
     stream: Stream = None,
-    as_json: Json = False,
 ) -> int:
     """Send a request with tools, and see where the call lands; or send many, and get rates."""
     is_lines = payload_file is not None and holds_lines(payload_file)
@@ -44,11 +44,10 @@ def tool_probe(
             raise BadInput("a gate needs many requests", "Add --repeat N, or give a JSONL of requests.")
         overrides = Overrides(tuple(settings or ()), load_tools(tools) if tools else None, expect, stream)
         payload = overrides.apply(probe_payload(payload_file, bool(stream)))
-        return probe_once("tool-probe", payload, options, as_json, bulk.max_requests).exit_status
+        return probe_once("tool-probe", payload, options, output, bulk.max_requests)
     from iqprobe.cli.bulk import probe_in_bulk
     from iqprobe.probes.bulk.job import Job
 
-    job = Job(
-        [str(payload_file)] if payload_file else [], settings or [], str(tools) if tools else None, expect, stream
-    )
-    return probe_in_bulk(job, options, bulk, Output(as_json))
+    inputs = [str(payload_file)] if payload_file else []
+    job = Job(inputs, settings or [], str(tools) if tools else None, expect, stream)
+    return probe_in_bulk(job, options, bulk, output)

@@ -26,6 +26,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 # A validator may quote the request back, and the fields in that quotation are not what it refuses.
 _QUOTED_REQUEST = _pattern(r"""['"]input['"]: ?[{\[].*|input_value=[{\[].*""")
+_RATE_LIMIT = _pattern(r"rate.?limit|per (min|day)")
 _NAMES_LIMIT = _pattern(r"max[ _-]?((completion|output|new)[ _-]?)?tokens|num_predict")
 _NAMES_REPLY_LENGTH = _pattern(r"(in|for) the (completion|output)|(output|completion) tokens")
 _THINKING_BUDGET = _pattern(r"budget_?tokens|thinking.?budget")
@@ -85,6 +86,8 @@ class Adjustments:
         """What to try next, or None if the result is not a refusal of something that iqprobe chose."""
         if not payload.built_in or not (complaint := _complaint(result)):
             return None
+        if _RATE_LIMIT.search(complaint):
+            return None  # such a message may suggest a lower max_tokens, but it states no bound on it
         sent = self.apply(payload)
         for name in _OPTIONAL_FIELDS:
             if name in sent and name not in payload.user_fields and name in complaint.lower():

@@ -1,17 +1,20 @@
-"""The one door to the network. Whatever happens, the bytes that arrived are on disk."""
+"""Send requests, each exactly once. Whatever happens, the bytes that arrived are on disk."""
 
 import asyncio
 import socket
 import ssl
+from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager, closing
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
 
-import httpx
+import httpcore
 
 from iqprobe import __version__
+from iqprobe.client.connections import Connections, user_and_password
 from iqprobe.client.endpoint import Endpoint
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
@@ -21,12 +24,15 @@ from iqprobe.store.recording import Recording
 
 _HEADERS = {"user-agent": f"iqprobe/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
 _FLUSH_SECONDS = 0.02  # a write for each event would be a quarter of a stream's cost
+_URL_PUNCTUATION = "%/?:@!$&'()*+,;=[]"
+_STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
+_NETWORK_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError, ssl.SSLError)
 
 RawHeaders = list[tuple[bytes, bytes]]
 
 
 class Passed(NamedTuple):
-    """Somebody else's request."""
+    """A request as it goes on the wire, apart from its Host and Content-Length headers."""
 
     method: str
     target: bytes  # the path and the query
@@ -34,17 +40,35 @@ class Passed(NamedTuple):
     body: bytes | AsyncIterator[bytes]
 
 
+class _Progress:
+    """How far a request got, from httpcore's trace events."""
+
+    def __init__(self) -> None:
+        self.is_on_new_connection = self.is_sent = False
+
+    async def note(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith("connect_tcp.started"):
+            self.is_on_new_connection = True
+        elif event.endswith("send_request_headers.started"):
+            self.is_sent = details["request"].method != b"CONNECT"  # that one only asks a proxy for a tunnel
+
+
 class Recorder:
     """Sends to one endpoint, and follows no redirect."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._base_url, self._tls = endpoint.base_url, _tls_context(endpoint)
-        # One client for each request in flight: a shared pool gets slower with every connection it holds.
-        self._idle = [self._new_client()]
+        self._address = urlsplit(endpoint.base_url)
+        try:
+            self._host = (self._address.hostname or "").encode("idna")
+        except UnicodeError as error:
+            raise BadInput(f"{mask_url(endpoint.base_url)} is not a usable URL: {error}") from None
+        self._authority = b"[%s]" % self._host if b":" in self._host else self._host
+        if self._address.port:
+            self._authority += b":%d" % self._address.port
+        self._connections = Connections(endpoint)
 
     async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
+        await self._connections.close()
 
     async def send(
         self, url: str, headers: Mapping[str, str], body: bytes, exchange: Exchange, folder: Path, timeout: float
@@ -52,13 +76,12 @@ class Recorder:
         """POST the body, or GET if there is none, and fill in the exchange. `timeout` bounds the whole of it."""
         method, exchange.url = "POST" if body else "GET", mask_url(url)
         headers = _HEADERS | ({"content-type": "application/json"} if body else {}) | dict(headers)
-        try:
-            request = httpx.Request(method, url, headers=headers, content=body or None)
-        except (httpx.InvalidURL, UnicodeError) as error:
-            raise BadInput(f"{exchange.url} is not a usable URL: {error}") from None
+        if login := user_and_password(self._address):
+            headers["authorization"] = "Basic " + b64encode(b":".join(login)).decode()
+        raw_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
+        request = Passed(method, _target_of(url), raw_headers, body)
         with closing(Recording(folder, exchange, method, headers.items(), body)) as recording:
-            async with self._client(exchange, timeout) as client, _response(client, request, exchange) as response:
-                await _receive(response, recording)
+            await self._transfer(request, exchange, timeout, partial(_record, recording))
 
     async def forward(
         self,
@@ -69,83 +92,102 @@ class Recorder:
         take: Callable[[bytes], Awaitable[None]],
     ) -> None:
         """Pass a request to the endpoint's origin with nothing added, and hand over the reply as it arrives."""
-        try:
-            url = httpx.URL(self._base_url).copy_with(userinfo=b"", raw_path=passed.target, fragment=None)
-        except (httpx.InvalidURL, UnicodeError):
-            exchange.ending, exchange.detail = "connect_failed", "the request's path is not part of a usable URL"
-            return
-        exchange.url = mask_url(str(url))
-        request = httpx.Request(passed.method, url, headers=passed.headers, content=passed.body or None)
-        async with self._client(exchange, timeout) as client, _response(client, request, exchange) as response:
-            await begin(response.status_code, response.headers.raw)
-            async for piece in response.aiter_raw():
+
+        async def hand_over(response: httpcore.Response) -> None:
+            await begin(response.status, response.headers)
+            async for piece in response.aiter_stream():
                 await take(piece)
             exchange.ending = "complete"
 
-    @asynccontextmanager
-    async def _client(self, exchange: Exchange, timeout: float | None) -> AsyncIterator[httpx.AsyncClient]:
+        exchange.url = mask_url(f"{self._address.scheme}://{(self._authority + passed.target).decode('latin-1')}")
+        await self._transfer(passed, exchange, timeout, hand_over)
+
+    async def _transfer(
+        self,
+        request: Passed,
+        exchange: Exchange,
+        timeout: float | None,
+        receive: Callable[[httpcore.Response], Awaitable[None]],
+    ) -> None:
         """Whatever goes wrong on the network becomes the exchange's ending."""
-        client = self._idle.pop() if self._idle else self._new_client()
+        progress = _Progress()
         try:
             async with asyncio.timeout(timeout):
-                yield client
+                await self._round_trip(request, exchange, progress, receive)
         except TimeoutError:
-            began, size = exchange.status is not None, sum(size for _, size in exchange.arrivals)
-            exchange.ending = "timed_out" if began else "connect_failed"
-            waited = f"the reply began ({size} bytes) and did not end" if began else "no reply began"
-            exchange.detail = f"{exchange.url}: {waited} within {timeout:g} s"
-        except (httpx.HTTPError, ssl.SSLError) as error:
+            exchange.ending = "timed_out" if progress.is_sent else "connect_failed"
+            exchange.detail = f"{exchange.url}: {_describe_wait(exchange, progress)} within {timeout:g} s"
+        except _NETWORK_ERRORS as error:
             exchange.ending = "connect_failed" if exchange.status is None else "cut"
-            exchange.detail = mask_text(f"{exchange.url}: {_describe(error, exchange)}")
+            exchange.detail = mask_text(f"{exchange.url}: {_describe_error(error, exchange)}")
+            was_dropped = exchange.status is None and not isinstance(error, httpcore.LocalProtocolError)
+            if was_dropped and not progress.is_on_new_connection:
+                self._connections.may_reuse = False
+                exchange.detail += "; the connection had been kept open, so later requests will each get a new one"
         except (asyncio.CancelledError, KeyboardInterrupt):
             exchange.ending = "interrupted"
             raise
-        finally:
-            client.cookies.clear()  # never sent, and a long run would pile them up
-            self._idle.append(client)
 
-    def _new_client(self) -> httpx.AsyncClient:
-        try:
-            return httpx.AsyncClient(verify=self._tls, timeout=None)
-        except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise BadInput(f"a proxy variable can't be used: {mask_url(str(error))}") from None
+    async def _round_trip(
+        self,
+        request: Passed,
+        exchange: Exchange,
+        progress: _Progress,
+        receive: Callable[[httpcore.Response], Awaitable[None]],
+    ) -> None:
+        url = httpcore.URL(scheme=self._address.scheme, host=self._host, port=self._address.port, target=request.target)
+        headers = request.headers
+        if not any(name.lower() == b"host" for name, _ in headers):
+            headers = [(b"host", self._authority), *headers]
+        async with (
+            self._connections.borrow() as connection,
+            connection.pool.stream(
+                request.method, url, headers=headers, content=request.body or None, extensions={"trace": progress.note}
+            ) as response,
+        ):
+            exchange.status = response.status
+            exchange.headers = mask_headers(
+                (name.decode(), value.decode("utf-8", "replace")) for name, value in response.headers
+            )
+            await receive(response)
+            if _may_close_after(exchange):
+                connection.expect_close()
 
 
-@asynccontextmanager
-async def _response(
-    client: httpx.AsyncClient, request: httpx.Request, exchange: Exchange
-) -> AsyncIterator[httpx.Response]:
-    async with aclosing(await client.send(request, stream=True)) as response:
-        exchange.status, exchange.headers = response.status_code, mask_headers(response.headers.items())
-        yield response
+def _target_of(url: str) -> bytes:
+    parts = urlsplit(url)
+    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    return quote(target, _URL_PUNCTUATION, errors="replace").encode()
 
 
-async def _receive(response: httpx.Response, recording: Recording) -> None:
-    exchange = recording.exchange
-    async for piece in response.aiter_raw():
+async def _record(recording: Recording, response: httpcore.Response) -> None:
+    async for piece in response.aiter_stream():
         if recording.is_flushed:
             asyncio.get_running_loop().call_later(_FLUSH_SECONDS, recording.flush)
         recording.write(piece)
         if recording.size > limits.BODY_BYTES:
-            mark_too_large(exchange)
+            mark_too_large(recording.exchange)
             return
-    exchange.ending = "complete"
+    recording.exchange.ending = "complete"
 
 
 def mark_too_large(exchange: Exchange) -> None:
     exchange.ending, exchange.detail = "over_limit", f"the body is past {limits.BODY_BYTES >> 20} MiB"
 
 
-def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:
-    if urlsplit(endpoint.base_url).scheme == "http":
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # never used, and loading certificates is slow
-    try:
-        return ssl.create_default_context(cafile=endpoint.ca_file) if endpoint.ca_file else httpx.create_ssl_context()
-    except OSError as error:
-        raise BadInput(f"the CA file {endpoint.ca_file or 'in SSL_CERT_FILE'} can't be read: {error}") from None
+def _may_close_after(exchange: Exchange) -> bool:
+    """Servers are known to close a connection without notice after a stream, and after an error."""
+    is_stream = exchange.stream or exchange.headers.get("content-type", "").startswith(_STREAM_TYPES)
+    return bool(is_stream) or (exchange.status or 0) >= 400
 
 
-def _describe(error: BaseException, exchange: Exchange) -> str:
+def _describe_wait(exchange: Exchange, progress: _Progress) -> str:
+    if exchange.status is not None:
+        return f"the reply began ({sum(size for _, size in exchange.arrivals)} bytes) and did not end"
+    return "the request was sent, and no reply began" if progress.is_sent else "no connection was made"
+
+
+def _describe_error(error: BaseException, exchange: Exchange) -> str:
     if exchange.status is not None:
         return f"the connection broke inside the body ({str(error) or 'reset by the peer'})"
     cause: BaseException | None = error
@@ -159,6 +201,8 @@ def _describe(error: BaseException, exchange: Exchange) -> str:
         if isinstance(cause, ConnectionRefusedError):
             return "the connection was refused"
         cause = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause.__cause__ or cause.__context__
-    if isinstance(error, httpx.ProxyError):
+    if isinstance(error, httpcore.ProxyError):
         return f"the proxy refused ({error})"
+    if isinstance(error, httpcore.LocalProtocolError):
+        return f"the request is not valid HTTP ({error})"
     return f"the connection ended before a reply began ({str(error) or type(error).__name__})"

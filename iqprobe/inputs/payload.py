@@ -9,9 +9,12 @@ from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.jsontext import parse_json
 from iqprobe.core.paths import as_text, dig
+from iqprobe.inputs.readers import bare_body
+from iqprobe.inputs.readers.known import only_exchange, reader_for
+from iqprobe.inputs.readers.reader import InputFile
 from iqprobe.store.failures import is_failure, read_failure
 from iqprobe.store.files import read_json
-from iqprobe.store.recording import load_recording
+from iqprobe.store.masking import protect_request
 from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of_request
 
@@ -19,7 +22,7 @@ from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of_request
 FIRST_LIMIT = 1024
 THINKING_LIMIT = 8192
 
-_STEP = re.compile(r'\[(-?\d+)\]|\.?"([^"]*)"|\.?([^.\[\]"]+)')
+_PATH_STEP = re.compile(r'\[(-?\d+)\]|\.?"([^"]*)"|\.?([^.\[\]"]+)')
 
 
 @dataclass(slots=True)
@@ -86,13 +89,16 @@ def stored_payload(exchange: Exchange, source: object) -> Payload:
 
 
 def load_payload(path: Path) -> Payload:
-    """A request, a failure file, or a run."""
-    if path.is_dir():
-        return stored_payload(load_recording(path), path)
-    return read_payload(read_json(path), path)
+    """A request's JSON body, or the request in any kind of file that holds one exchange."""
+    file = InputFile(path)
+    is_bare = reader_for(file) is bare_body
+    payload = read_payload(file.json, path) if is_bare else stored_payload(only_exchange(file), path)
+    protect_request(payload.request)
+    return payload
 
 
 def read_payload(value: Any, path: Path) -> Payload:
+    """A request in a protocol's own form is marked as such, so that it goes out unchanged on that protocol's route."""
     if is_failure(value):
         return stored_payload(read_failure(value, path).exchange, path)
     if not isinstance(value, dict) or not any(protocol.prompt_key in value for protocol in PROTOCOLS.values()):
@@ -108,6 +114,7 @@ def _native_name(protocol: Protocol) -> str | None:
 def load_tools(path: Path) -> Any:
     """A tool list as written, from a file of its own or from inside a request or a failure."""
     value = read_json(path)
+    protect_request(value)
     for inner in (("tools",), ("tool_schema",), ("result", "tools"), ("functions",)):
         if (tools := dig(value, *inner)) is not None:
             return tools
@@ -121,7 +128,7 @@ def load_tools(path: Path) -> Any:
 def apply_setting(payload: Payload, setting: str) -> None:
     """Apply one PATH=VALUE. The value is JSON if it parses, else a string."""
     path, equals, text = setting.partition("=")
-    steps = list(_STEP.finditer(path))
+    steps = list(_PATH_STEP.finditer(path))
     if not equals or not steps or "".join(step[0] for step in steps) != path:
         raise BadInput(f"--set {setting!r} is not PATH=VALUE", "Write it like --set 'messages[0].content=Hello'.")
     try:

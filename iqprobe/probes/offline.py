@@ -12,11 +12,11 @@ from iqprobe.core.result import Result
 from iqprobe.inputs.find import Input, is_chat, load_exchange, path_of
 from iqprobe.inputs.payload import load_payload, load_tools
 from iqprobe.store.files import STDIN, read_text
-from iqprobe.store.masking import mask_text
+from iqprobe.store.masking import protect_exchange, protect_request
 
 
 def load_request(path: Path) -> dict[str, Any]:
-    """The request in a payload, a failure or a run; or, from a tool list, one that has only tools."""
+    """The request in a payload, a failure or a run. A tool list gives a request that has only tools."""
     try:
         return load_payload(path).request
     except CannotTest:
@@ -38,37 +38,42 @@ def check_inputs(
         except CannotTest as error:
             yield untested(found.source, error)
             continue
-        if is_chat(exchange):
-            _supply(exchange, request)
-            exchange.expect = expect or exchange.expect
-            result = judge(exchange, rules)
-            result.source = found.source
-            result.run = found.source if found.path and found.path.is_dir() else None
-            yield result
+        if not is_chat(exchange):
+            continue
+        if request is not None:
+            _add_request(exchange, request)
+        exchange.expect = expect or exchange.expect
+        result = judge(exchange, rules)
+        result.source = found.source
+        result.run = found.source if found.path and found.path.is_dir() else None
+        yield result
 
 
 def check_texts(
-    inputs: Iterable[Input], rules: Rules, request: dict[str, Any] | None = None, expect: Expect | None = None
+    files: Iterable[Input], rules: Rules, request: dict[str, Any] | None = None, expect: Expect | None = None
 ) -> Iterator[Result]:
     """Judge files of raw model output."""
-    for found in inputs:
+    tools = request.get("tools") if request else None
+    for found in files:
         try:
-            result = judge_text(_read_output(path_of(found)), request and request.get("tools"), rules, expect)
+            result = judge_text(_read_output(path_of(found)), tools, rules, expect)
         except CannotTest as error:
             result = untested(found.source, error)
+        if result.exchange:
+            protect_exchange(result.exchange)
         result.source = found.source
         yield result
 
 
 def _read_output(path: Path) -> str:
-    """Where every line of a file ends in CRLF, Windows wrote that and the model did not."""
-    text = mask_text(read_text(path))
+    """If every line of a file ends in CRLF, Windows wrote those line ends and the model did not."""
+    text = read_text(path)
     return text.replace("\r\n", "\n") if path != STDIN and text.count("\n") == text.count("\r\n") else text
 
 
-def _supply(exchange: Exchange, request: dict[str, Any] | None) -> None:
-    if request is None:
-        return
+def _add_request(exchange: Exchange, request: dict[str, Any]) -> None:
+    """An exchange that has its own request takes only the tools."""
+    protect_request(request)
     if isinstance(exchange.request, dict):
         exchange.request = exchange.request | {"tools": request.get("tools")}
     else:

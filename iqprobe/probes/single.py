@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import type_name
-from iqprobe.core.paths import format_path
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, load_payload
+from iqprobe.probes.landing import ProbeOutcome
 from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
+from iqprobe.store.failures import FailureStore
 from iqprobe.store.runs import set_aside
 from iqprobe.wire.protocols import PROTOCOLS
 
@@ -37,6 +36,15 @@ def probe_payload(path: Path | None, stream: bool) -> Payload:
         error.source = str(path)
         raise
     return replace(payload, expect=payload.expect or "call")
+
+
+async def probe(session: Session, payload: Payload, failures: FailureStore) -> ProbeOutcome:
+    """Send one request as a run of its own, and archive it if it fails."""
+    result = await ask_with_room_to_think(session, payload, session.run.folder)
+    failures.archive(result)
+    outcome = ProbeOutcome(result)
+    session.run.finish(result.lead.code if result.lead else "ok", results=[outcome.to_dict()])
+    return outcome
 
 
 async def ask_with_room_to_think(session: Session, payload: Payload, folder: Path) -> Result:
@@ -65,7 +73,9 @@ async def ask_with_room_to_think(session: Session, payload: Payload, folder: Pat
 
 def _may_raise_limit(payload: Payload) -> bool:
     is_the_users = payload.limit_is_fixed or "max_tokens" in payload.user_fields
-    return payload.built_in and not is_the_users and payload.request.get("max_tokens") == FIRST_LIMIT
+    return (
+        payload.built_in and not is_the_users and FIRST_LIMIT <= payload.request.get("max_tokens", 0) < THINKING_LIMIT
+    )
 
 
 def _was_refused(result: Result) -> bool:
@@ -109,21 +119,3 @@ def _fills_the_context(total_tokens: int, context_length: int | None) -> bool:
     """
     context_length = context_length or round(total_tokens / _CONTEXT_STEP) * _CONTEXT_STEP
     return abs(total_tokens - context_length) <= _UNCOUNTED_TOKENS
-
-
-def landing(result: Result) -> list[dict[str, Any]]:
-    """Where each part of each call is in the body, and its type."""
-    rows = [
-        {"call": number, "field": field, "path": format_path(at), "type": type_name(value), "value": value}
-        for number, call in enumerate(result.reply.calls, 1)
-        for field, at, value in (
-            ("id", call.id_at, call.id),
-            ("name", call.name_at, call.name),
-            ("arguments", call.arguments_at, call.arguments),
-        )
-        if at is not None
-    ]
-    return rows or [
-        {"call": number, "field": "name and arguments", "path": call.path, "type": "string", "value": call.name}
-        for number, call in enumerate(result.calls, 1)
-    ]

@@ -64,10 +64,10 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
-    "no answer": Fault(Raw(silence), "CONNECT_FAILED", 2),
+    "no answer": Fault(Raw(silence), "TIMED_OUT", 2),
     "hangs up at once": Fault(Raw(lambda connection: None), "CONNECT_FAILED", 2),
     "not HTTP": Fault(Raw(lambda connection: connection.sendall(b"SSH-2.0-x\r\n\r\n")), "CONNECT_FAILED", 2),
-    "headers drip": Fault(drip(b"HTTP/1.1 200 OK\r\nx-slow: ", b"a"), "CONNECT_FAILED", 2),
+    "headers drip": Fault(drip(b"HTTP/1.1 200 OK\r\nx-slow: ", b"a"), "TIMED_OUT", 2),
     "stream drips": Fault(drip(head("content-type: text/event-stream"), DRIP), "TIMED_OUT", 2, DRIP),
     "reset": Fault(Raw(reset), "BODY_CUT", 1, HALF),
     "length too long": Fault(Raw(lambda c: c.sendall(head("content-length: 999") + HALF)), "BODY_CUT", 1, HALF),
@@ -150,7 +150,6 @@ def test_proxy_variables(cli, fake, monkeypatch):
 
 
 def test_a_private_ca(cli, fake, save, monkeypatch):
-
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     url = fake(TEXT, tls=context).url

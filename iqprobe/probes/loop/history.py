@@ -1,17 +1,18 @@
-"""An agent's conversation: every call stays beside its result, whatever is trimmed."""
+"""An agent's conversation. Trimming it never separates a call from its result."""
 
 from typing import Any
 
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import as_list, dig
+from iqprobe.probes.loop.outcomes import HistoryFacts
 from iqprobe.templates.render import Renderer, RenderError
 from iqprobe.wire.echo import without_native
 
 Message = dict[str, Any]
 TRIMMED = "[trimmed]"
-_CHARACTERS_A_TOKEN = 3.5
+_CHARACTERS_PER_TOKEN = 3.5
 _OPEN, _CLOSE = "<tool_response>\n", "\n</tool_response>"
-_MARK = "Zq7mark"
+_MARK = "Zq7mark"  # a text that no template writes by itself
 
 
 def results_as_text(results: list[str]) -> Message:
@@ -38,7 +39,7 @@ class History:
 
     def estimate(self) -> int:
         tokens, characters = self._measured
-        return max(round(tokens + (self._characters() - characters) / _CHARACTERS_A_TOKEN), 0)
+        return max(round(tokens + (self._characters() - characters) / _CHARACTERS_PER_TOKEN), 0)
 
     def _characters(self) -> int:
         return len(dump_json([list(map(without_native, self.messages)), self._tools]))
@@ -57,32 +58,41 @@ class History:
 
     def trim(self, most_tokens: int) -> None:
         """Blank the oldest results, then drop the oldest rounds whole. The latest round always stays."""
-        excess, old = (self.estimate() - most_tokens) * _CHARACTERS_A_TOKEN, self.rounds()[:-1]
-        for index in (index for span in old for index in span[1:]):
-            message = self.messages[index]
-            blank = message | ({"content": TRIMMED} if message["role"] == "tool" else results_as_text([TRIMMED]))
-            if excess > 0 and (saved := len(dump_json(message)) - len(dump_json(blank))) > 0:
-                self.messages[index], excess, self.trimmed = blank, excess - saved, self.trimmed + 1
+        excess = (self.estimate() - most_tokens) * _CHARACTERS_PER_TOKEN
+        old_rounds = self.rounds()[:-1]
+        for span in old_rounds:
+            for index in span[1:]:
+                if excess > 0:
+                    excess -= self._blank_result(index)
         dropped: set[int] = set()
-        for span in old:
+        for span in old_rounds:
             if excess > 0:
                 dropped.update(span)
                 excess -= sum(len(dump_json(without_native(self.messages[index]))) for index in span)
                 self.trimmed += sum(TRIMMED not in str(self.messages[index].get("content")) for index in span[1:])
         self.messages = [message for index, message in enumerate(self.messages) if index not in dropped]
 
-    def facts(self, renderer: Renderer | None) -> dict[str, Any]:
-        """About the round that this turn's request ends with. None stands where there is nothing to say."""
-        latest = next((span for span in self.rounds()[-1:] if span.stop == len(self.messages)), None)
-        facts: dict[str, Any] = {"messages": len(self.messages), "trimmed": self.trimmed, "calls": 0, "results": 0}
-        facts |= dict.fromkeys(("call_kept", "result_role", "role_rendered"))
-        if latest is None:
+    def _blank_result(self, index: int) -> int:
+        """Give the number of characters saved. A result that is shorter than the placeholder stays."""
+        message = self.messages[index]
+        blank = message | ({"content": TRIMMED} if message["role"] == "tool" else results_as_text([TRIMMED]))
+        saved = len(dump_json(message)) - len(dump_json(blank))
+        if saved <= 0:
+            return 0
+        self.messages[index] = blank
+        self.trimmed += 1
+        return saved
+
+    def facts(self, renderer: Renderer | None) -> HistoryFacts:
+        facts, rounds = HistoryFacts(len(self.messages), self.trimmed), self.rounds()
+        if not rounds or rounds[-1].stop != len(self.messages):
             return facts
-        turn, last = self.messages[latest.start], self.messages[-1]
-        calls = len(as_list(dig(turn, "tool_calls"))) or self.text_calls
-        results = len(latest) - 1 if last["role"] == "tool" else str(last["content"]).count(_OPEN)
-        facts |= {"calls": calls, "results": results, "call_kept": calls > 0, "result_role": last["role"]}
-        return facts | {"role_rendered": self._renders_last(renderer) if renderer else None}
+        turn, last = self.messages[rounds[-1].start], self.messages[-1]
+        facts.calls = len(as_list(dig(turn, "tool_calls"))) or self.text_calls
+        facts.results = len(rounds[-1]) - 1 if last["role"] == "tool" else str(last["content"]).count(_OPEN)
+        facts.call_kept, facts.result_role = facts.calls > 0, last["role"]
+        facts.role_rendered = self._renders_last(renderer) if renderer else None
+        return facts
 
     def _renders_last(self, renderer: Renderer) -> bool:
         messages = [*map(without_native, self.messages[:-1]), self.messages[-1] | {"content": _MARK}]

@@ -1,17 +1,20 @@
 """A result on the terminal: the verdict, then the evidence, then the next step."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.finding import Finding, problems
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.result import Result
+from iqprobe.probes.landing import Landing, ProbeOutcome
 from iqprobe.report.excerpt import excerpt
 from iqprobe.report.terminal.screen import Screen, count
 from iqprobe.servers.known import SERVERS
+from iqprobe.store.masking import mask_stream
 
 BADGES = {0: ("PASS", "bold green"), 1: ("FAIL", "bold red"), 2: ("UNTESTED", "bold yellow")}
+SHOWN_CALLS = 20
 _RERUN_VERDICTS = {
     "fixed": "all {tries} passed",
     "reproduced": "{failed} of {tries} failed",
@@ -36,17 +39,35 @@ def show_named_result(screen: Screen, result: Result) -> None:
     show_result(screen, result, named=True)
 
 
-def show_result_body(screen: Screen, result: Result) -> None:
+def show_probe(screen: Screen, outcome: ProbeOutcome, rerun_flags: list[str]) -> None:
+    screen.line(BADGES[outcome.exit_status], "  ", _headline(outcome.result))
+    show_result_body(screen, outcome.result, outcome.landing)
+    suggest_rerun(screen, outcome.result, rerun_flags)
+
+
+def suggest_rerun(screen: Screen, result: Result, flags: list[str]) -> None:
+    if result.failure:
+        screen.line()
+        screen.line("After a change, run it again:")
+        screen.command("iqprobe", "rerun", result.failure, *flags)
+
+
+def show_result_body(screen: Screen, result: Result, landing: Sequence[Landing] = ()) -> None:
     """Everything below the headline."""
     show_findings(screen, result.findings, result.exchange.body if result.exchange else b"")
     if result.exchange or result.run:
         screen.line()
     _show_content(screen, result)
+    _show_landing(screen, [part for part in landing if part.call <= SHOWN_CALLS])
+    _show_syntax(screen, result)
     _show_facts(screen, result)
 
 
 def show_findings(screen: Screen, findings: Iterable[Finding], body: bytes = b"", *, spaced: bool = True) -> None:
-    for problem in problems(findings):
+    grouped = problems(findings)
+    if grouped:
+        body = mask_stream(body)  # now, since an excerpt may begin or end in the middle of a key
+    for problem in grouped:
         if spaced:
             screen.line()
         for finding in problem:
@@ -79,7 +100,10 @@ def _headline(result: Result) -> str:
         return "could not test"
     if lead := result.lead:
         return f"the fault is in the {lead.layer} layer"
-    came = count(len(result.calls), "tool call") if result.calls else "text" if result.kind == "text" else "a reply"
+    if result.calls:
+        came = count(len(result.calls), "tool call")
+    else:
+        came = "text" if result.kind == "text" else "a reply"
     warnings = f", with {count(len(result.findings), 'warning')}" if result.findings else ""
     return f"{came} came back{warnings}"
 
@@ -98,20 +122,24 @@ def _show_content(screen: Screen, result: Result) -> None:
         screen.field("Reasoning", (clip(result.reasoning.strip(), 140), "dim"))
     if result.text and result.text.strip():
         screen.field("Prose" if result.kind == "tool_calls" else "Text", clip(result.text.strip(), 400))
-    for call in result.calls[:20]:
+    for call in result.calls[:SHOWN_CALLS]:
         notes = [f"found in text as {call.dialect}"] if call.dialect else []
         notes += [f"repaired: {', '.join(call.repairs)}"] if call.repairs else []
         screen.field("Call", (call.name, "bold"), f" {clip(dump_json(call.args), 400)}")
         if notes:
             screen.field("", ("; ".join(notes), "yellow"))
-    if len(result.calls) > 20:
-        screen.field("", f"and {len(result.calls) - 20} more calls")
-    rows = result.extra.get("landing", [])[:60]
-    widest = max((len(row["path"] or "") for row in rows), default=0)
-    for number, row in enumerate(rows):
-        screen.field(
-            "" if number else "Landed at", (f"{row['path']:<{widest}}", "cyan"), f"  {row['type']}", wrap=False
-        )
+    if len(result.calls) > SHOWN_CALLS:
+        screen.field("", f"and {len(result.calls) - SHOWN_CALLS} more calls")
+
+
+def _show_landing(screen: Screen, landing: list[Landing]) -> None:
+    widest = max((len(part.path or "") for part in landing), default=0)
+    for number, part in enumerate(landing):
+        path = (part.path or "").ljust(widest)
+        screen.field("" if number else "Landed at", (path, "cyan"), f"  {part.type}", wrap=False)
+
+
+def _show_syntax(screen: Screen, result: Result) -> None:
     if dialect := result.dialect:
         screen.field("Syntax", f"{dialect.name}, as written by {', '.join(dialect.families)}")
         for server, flags in dialect.flags.items():
@@ -119,19 +147,8 @@ def _show_content(screen: Screen, result: Result) -> None:
 
 
 def _show_facts(screen: Screen, result: Result) -> None:
-    exchange, reply = result.exchange, result.reply
-    if exchange and exchange.status:
-        tokens = (reply.prompt_tokens, reply.completion_tokens)
-        server = SERVERS.get(result.server or "")
-        facts = [
-            " on ".join(filter(None, [exchange.model, server.title if server else None])),
-            result.protocol and result.protocol + (" stream" if result.stream else ""),
-            exchange.status != 200 and f"HTTP {exchange.status}",
-            exchange.seconds is not None and f"{exchange.seconds:.2f} s",
-            None not in tokens and "{} tokens in, {} out".format(*tokens),
-        ]
-        if any(facts):
-            screen.field("Reply", ", ".join(fact for fact in facts if isinstance(fact, str) and fact))
+    if facts := _reply_facts(result):
+        screen.field("Reply", ", ".join(facts))
     if result.skipped and result.kind == "tool_calls":
         hint = "; --request FILE supplies them" if "tools" in result.skipped else ""
         screen.field("Skipped", f"checks of the {' and the '.join(result.skipped)}{hint}")
@@ -139,3 +156,22 @@ def _show_facts(screen: Screen, result: Result) -> None:
         screen.field("Run", result.run, wrap=False)
     if result.failure and result.failure != result.source:
         screen.field("Archived", result.failure, wrap=False)
+
+
+def _reply_facts(result: Result) -> list[str]:
+    exchange, reply = result.exchange, result.reply
+    if not (exchange and exchange.status):
+        return []
+    facts = []
+    server = SERVERS.get(result.server or "")
+    if exchange.model or server:
+        facts.append(" on ".join(filter(None, [exchange.model, server.title if server else None])))
+    if result.protocol:
+        facts.append(f"{result.protocol} stream" if result.stream else result.protocol)
+    if exchange.status != 200:
+        facts.append(f"HTTP {exchange.status}")
+    if exchange.seconds is not None:
+        facts.append(f"{exchange.seconds:.2f} s")
+    if reply.prompt_tokens is not None and reply.completion_tokens is not None:
+        facts.append(f"{reply.prompt_tokens} tokens in, {reply.completion_tokens} out")
+    return facts
