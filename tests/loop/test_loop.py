@@ -110,9 +110,31 @@ def test_a_cut_stream_ends_the_loop(loop):
     assert (status, summary["turns"], summary["cause"]["code"]) == (1, 1, "STREAM_TRUNCATED")
 
 
-def test_a_connection_that_is_closed_after_a_stream_is_opened_again(cli, fake):
-    server = fake(streamed(GOOD_CALL), Raw(lambda connection: None), answer)
-    assert cli("loop", "--stream", "--base-url", server.url).status == 0
+def test_a_dropped_connection_ends_the_loop_and_nothing_is_sent_twice(loop):
+    status, _, summary, sent = loop(streamed(GOOD_CALL), Raw(lambda connection: None), answer, words=["--stream"])
+    assert (status, summary["cause"]["code"], len(sent)) == (2, "CONNECT_FAILED", 2)
+
+
+def test_fail_on_stops_at_a_fault_that_the_loop_would_get_past(loop):
+    status, turns, summary, _ = loop(completion(IN_TEXT), answer, words=["--fail-on", "CALL_IN_CONTENT"])
+    assert (status, len(turns), summary["cause"]["code"]) == (1, 1, "CALL_IN_CONTENT")
+
+
+def test_an_ignored_fault_does_not_make_the_result_used(loop):
+    status, _, summary, _ = loop(GOOD_CALL, TEXT, words=["--ignore", "RESULT_NOT_USED"])
+    assert (status, summary["result_used"]) == (0, False)
+
+
+def test_empty_reasoning_goes_back_as_it_came(loop):
+    *_, sent = loop(completion(finish="tool_calls", tool_calls=[call()], reasoning_content=""), answer)
+    assert sent[1][1]["reasoning_content"] == ""
+
+
+def test_a_model_that_thinks_at_length_gets_more_room(cli, fake):
+    thinking = completion(finish="length", usage=(20, 2048), reasoning_content="Hmm")
+    server = fake(thinking, GOOD_CALL, answer)
+    assert cli("loop", "--base-url", server.url).status == 0
+    assert [seen.json["max_tokens"] for seen in server.posts] == [2048, 8192, 2048]
 
 
 def test_max_turns(loop):

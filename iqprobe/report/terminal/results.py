@@ -100,10 +100,9 @@ def _headline(result: Result) -> str:
         return "could not test"
     if lead := result.lead:
         return f"the fault is in the {lead.layer} layer"
+    came = "text" if result.kind == "text" else "a reply"
     if result.calls:
         came = count(len(result.calls), "tool call")
-    else:
-        came = "text" if result.kind == "text" else "a reply"
     warnings = f", with {count(len(result.findings), 'warning')}" if result.findings else ""
     return f"{came} came back{warnings}"
 
