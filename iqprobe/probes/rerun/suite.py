@@ -8,7 +8,7 @@ from pathlib import Path
 from iqprobe.client.endpoint import NoEndpoint
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.result import Result
-from iqprobe.inputs.find import find_inputs, path_of
+from iqprobe.inputs.find import find_files, path_of
 from iqprobe.inputs.payload import Payload
 from iqprobe.probes.bulk.job import Gate
 from iqprobe.probes.bulk.plan import Plan, Request, plan_requests
@@ -83,7 +83,7 @@ def _is_empty_folder(path: Path) -> bool:
 
 
 def _load_failures(names: Sequence[str], runs: RunStore) -> Iterator[tuple[str, Failure | CannotTest]]:
-    for found in find_inputs(names, runs):
+    for found in find_files(names, runs):
         try:
             yield found.source, load_failure(path_of(found))
         except CannotTest as error:

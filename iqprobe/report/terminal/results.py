@@ -15,23 +15,12 @@ from iqprobe.store.masking import mask_stream
 
 BADGES = {0: ("PASS", "bold green"), 1: ("FAIL", "bold red"), 2: ("UNTESTED", "bold yellow")}
 SHOWN_CALLS = 20
-_RERUN_VERDICTS = {
-    "fixed": "all {tries} passed",
-    "reproduced": "{failed} of {tries} failed",
-    "flaky": "{failed} of {tries} failed",
-    "changed": "it was {was}, and now fails in another way",
-    "untested": "nothing can be said of it",
-}
 
 
 def show_result(screen: Screen, result: Result, *, named: bool = False) -> None:
     """`named` puts the source in the first line, for commands that take several inputs."""
-    badge, headline = BADGES[result.exit_status], _headline(result)
-    if verdict := result.extra.get("verdict"):
-        badge, headline = (verdict.upper(), badge[1]), _rerun_headline(result)
-    screen.line(badge, "  ", *([(f"{result.source}: ", "bold")] if named and result.source else []), headline)
-    if result.extra.get("edited"):
-        screen.line("The request in this file was edited after it was stored.")
+    source = f"{result.source}: " if named and result.source else ""
+    screen.line(BADGES[result.exit_status], "  ", (source, "bold"), _headline(result))
     show_result_body(screen, result)
 
 
@@ -105,15 +94,6 @@ def _headline(result: Result) -> str:
         came = count(len(result.calls), "tool call")
     warnings = f", with {count(len(result.findings), 'warning')}" if result.findings else ""
     return f"{came} came back{warnings}"
-
-
-def _rerun_headline(result: Result) -> str:
-    tries = result.extra.get("tries", [])
-    failed = sum(attempt["tested"] and not attempt["ok"] for attempt in tries)
-    total = "1 try" if len(tries) == 1 else f"{len(tries)} tries"
-    return _RERUN_VERDICTS[result.extra["verdict"]].format(
-        tries=total, failed=failed, was=result.extra.get("was") or "one fault"
-    )
 
 
 def _show_content(screen: Screen, result: Result) -> None:
