@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from iqprobe import check, diff
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.jsontext import event_parser, parse_json
-from iqprobe.wire.protocols import PROTOCOLS
+from iqprobe.wire.protocols import PROTOCOLS, protocol_of_request
 from tests.support.bodies import encode, sse
 from tests.support.server import Raw
 from tests.wire import replies as r
@@ -58,7 +58,9 @@ def test_a_stream_reads_the_same_however_it_is_split(name, cli, fake):
 
 
 def places(value):
-    for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
+    if not isinstance(value, list | dict):
+        return
+    for key in range(len(value)) if isinstance(value, list) else value:
         yield value, key
         yield from places(value[key])
 
@@ -105,6 +107,8 @@ def test_no_mutation_of_a_request_raises(name, data):
     sent = mutated(PROTOCOLS[name].build(PAYLOAD), data)
     survives(reply(name, False, *TURN), sent)
     survives(b'{"error": "tools[0].function_declarations[1]: content, role, json"}', sent, 400)
+    if isinstance(sent, dict):
+        json.dumps([PROTOCOLS[name].to_chat(sent), protocol_of_request(sent).to_chat(sent)])
     payload = mutated(PAYLOAD, data)
     if isinstance(payload, dict):
         survives(reply(name, False, *TURN), PROTOCOLS[name].build(payload))
