@@ -1,7 +1,7 @@
 """Forms: a syntax written as literal text with placeholders, such as `<tool_call>{name}{body}</tool_call>`.
 
-A form is written as it stands. When it is read, white space is free wherever the form has some and between two tags,
-and a part in `((` `))` may be absent.
+A form is written as it stands. When it is read, any white space fits where the form has some and between two
+tags, and a part in `((` `))` may be absent.
 """
 
 import re

@@ -66,7 +66,7 @@ class Source:
     cut: bool | None
     # Defaults stand on the class, since most texts never change them.
     section: Syntax | None = None  # whose wrapper is open
-    reach = 0  # how far failed readings have looked, so that no text is gone over again and again
+    failed_until = 0  # how far failed readings have looked, so that no text is read many times
     may_nest = True  # false once a search for a call inside a value has failed
     _searches: dict[re.Pattern[str], tuple[int, re.Match[str] | None]] | None = None
 
@@ -106,11 +106,11 @@ class Source:
 
     def broken(self, syntax: Syntax, start: int, position: int, reason: str, cut: bool = False) -> Broken:
         """A call that failed at `position`. It runs to its closing marker, or to the next call."""
-        text, first_failure = self.text, start >= self.reach
-        self.reach = max(self.reach, position)
+        text, first_failure = self.text, start >= self.failed_until
+        self.failed_until = max(self.failed_until, position)
         # An unclosed string runs on into the next call, which is sound.
-        if first_failure and not cut and (seam := syntax.seam.search(text, start, position)):
-            return Broken(start, seam.end(), syntax.row, "a string in it is never closed", weak=syntax.weak)
+        if first_failure and not cut and (close_then_open := syntax.close_then_open.search(text, start, position)):
+            return Broken(start, close_then_open.end(), syntax.row, "a string in it is never closed", weak=syntax.weak)
         if cut:
             return Broken(start, len(text), syntax.row, CUT_OFF, True, syntax.weak)
         if syntax.weak:

@@ -33,13 +33,13 @@ class Reading(Source):
         return next((attempt.row for attempt in attempts if attempt.row), None)
 
     def collect(self) -> None:
-        in_doubt = self.served
+        has_doubtful_pieces = self.served
         for piece in self.pieces:
             if not isinstance(piece, Mark):
-                in_doubt = in_doubt or piece.weak
+                has_doubtful_pieces = has_doubtful_pieces or piece.weak
                 if isinstance(piece, TextCall) and "." in piece.name:
-                    self._undouble(piece)
-        if in_doubt:
+                    self._fix_doubled_name(piece)
+        if has_doubtful_pieces:
             self._drop_look_alikes()
         text, position, prose = self.text, 0, []
         for piece in self.pieces:
@@ -66,7 +66,9 @@ class Reading(Source):
     def _drop_look_alikes(self) -> None:
         marked = any(isinstance(piece, TextCall) and not piece.weak for piece in self.pieces)
         prose_end = self._prose_end()
-        kept = [piece for piece in self.pieces if isinstance(piece, Mark) or self._believes(piece, marked, prose_end)]
+        kept = [
+            piece for piece in self.pieces if isinstance(piece, Mark) or self._counts_as_call(piece, marked, prose_end)
+        ]
         if not any(isinstance(piece, TextCall) for piece in kept):
             kept = [piece for piece in kept if not (isinstance(piece, Mark) and piece.kind == "fence")]
         self.pieces = kept
@@ -80,15 +82,15 @@ class Reading(Source):
             edge = piece.start
         return edge if self.text[:edge].strip() else 0
 
-    def _believes(self, piece: TextCall | Broken, marked: bool, prose_end: int) -> bool:
-        """A call in doubt is believed for naming a tool, or for where it stands."""
+    def _counts_as_call(self, piece: TextCall | Broken, marked: bool, prose_end: int) -> bool:
+        """A doubtful piece counts as a call if it names an offered tool, or because of its place in the text."""
         tools_known = self.tools is not None
         if piece.weak and (marked or (tools_known and not self.tools)):
             return False
         if isinstance(piece, Broken):
             return not piece.weak or tools_known or not prose_end or self.follows_only_space(0, piece.start)
         if piece.may_be_example:
-            return piece.start >= prose_end and self._believes_example(piece, is_whole_reply=not prose_end)
+            return piece.start >= prose_end and self._is_call_not_example(piece, is_whole_reply=not prose_end)
         if self.offers(piece.name):
             return True
         if piece.weak and tools_known:  # an ordinary JSON answer can have a name and parameters too
@@ -97,13 +99,13 @@ class Reading(Source):
             return piece.start >= prose_end or not (self.served or piece.row.shape == "python")
         return piece.start >= prose_end or not (self.served and tools_known)
 
-    def _believes_example(self, call: TextCall, is_whole_reply: bool) -> bool:
+    def _is_call_not_example(self, call: TextCall, is_whole_reply: bool) -> bool:
         """For JSON in a fence or an envelope that ends the text."""
         if call.args.get("type") == "object" and isinstance(call.args.get("properties"), dict):
             return False  # it is the tool's declaration
         return self.offers(call.name) or (is_whole_reply and call.is_labelled)
 
-    def _undouble(self, call: TextCall) -> None:
+    def _fix_doubled_name(self, call: TextCall) -> None:
         """Some templates name a tool `N.N`, as its own namespace."""
         half = call.name[: len(call.name) // 2]
         if call.name == f"{half}.{half}" and self.offers(half) and not self.offers(call.name):

@@ -48,20 +48,12 @@ class Dialect(NamedTuple):
     # In a user's row, the keys and values that name servers' parsers. `Server.parsers_for` reads them.
     server_settings: tuple[tuple[str, str], ...] = ()
 
-    @property
-    def vllm_plugin(self) -> str:  # until its caller uses Server.plugin_for
-        return "vllm-iquest-q1" if self.name == "iquest-q1" else ""
-
 
 _KEY_TYPES = {key: kind for key, kind in Dialect.__annotations__.items() if key not in ("name", "server_settings")}
 
 
 def dialect_from_table(name: str, table: Any, server_keys: Sequence[str] = ()) -> Dialect:
     """One `[dialects.NAME]` table, in which the `server_keys` are allowed too. Raises BadInput."""
-    # Until the callers have moved.
-    server_keys = server_keys or ("vllm", "vllm_reasoning", "vllm_plugin", "sglang", "sglang_reasoning")
-    if isinstance(table, dict):
-        table.pop("server_settings", None)
     try:
         fields = _convert_table(table, _KEY_TYPES | dict.fromkeys(server_keys, str))
         server_settings = tuple((key, fields.pop(key)) for key in server_keys if key in fields)

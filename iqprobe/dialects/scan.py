@@ -22,7 +22,7 @@ class _Scan(Reading):
     _thought: Thought | None = None  # the one that is open
     _thought_at = (0, 0, 0)  # where its marker starts and ends, and how many pieces came before
     _fence = (-1, -1)  # the closing line of a fence that is the whole reply
-    _json_reach = 0
+    _json_read_until = 0
     _may_read_unclosed_fence = True  # it runs to the end of the text, so reading every one would take quadratic time
 
     def run(self, index: Index) -> None:
@@ -33,7 +33,7 @@ class _Scan(Reading):
         while found := search(text, position):
             marker, start = index[found[0]], found.start()
             if marker.is_quote:
-                position = self._pass_quote(index, marker, start)
+                position = self._skip_quote(index, marker, start)
             else:
                 position = self._read_calls(marker, start) or self._read_frame(marker, start) or found.end()
         if self._thought:
@@ -89,30 +89,30 @@ class _Scan(Reading):
         if token:
             self.pieces.append(Mark(start, token.end(), "token"))
             return token.end()
-        return self._pass_json(start) if marker.text in "{[" else 0
+        return self._skip_json(start) if marker.text in "{[" else 0
 
-    def _pass_json(self, start: int) -> int:
+    def _skip_json(self, start: int) -> int:
         """Markers inside a JSON answer's strings are data. The answer as a whole may be an envelope of calls."""
-        if start < self._json_reach or not compiled(_JSON_START).match(self.text, start):
+        if start < self._json_read_until or not compiled(_JSON_START).match(self.text, start):
             return 0
         try:
             parsed = read_literal(self.text, start)
         except LiteralError as error:
-            self._json_reach = error.position
+            self._json_read_until = error.position
             return len(self.text) if error.cut and self._is_next(start) and not self._thought else 0
-        self._json_reach = parsed.end
+        self._json_read_until = parsed.end
         calls = read_envelope(parsed, start)
         self.pieces += calls
         return parsed.end if calls or not parsed.repairs else 0
 
-    def _pass_quote(self, index: Index, marker: Marker, start: int) -> int:
+    def _skip_quote(self, index: Index, marker: Marker, start: int) -> int:
         text = self.text
         if self._fence[0] <= start < self._fence[1]:
             self.pieces.append(Mark(start, self._fence[1], "fence"))
             return self._fence[1]
         quote = read_quote(self, start)
         if quote.fenced and (quote.closer == len(text) or self.follows_only_space(quote.end, len(text))):
-            # A fence that is the whole reply quotes nothing.
+            # A fence that is the whole reply is read as if it were not there.
             inside, count = skip_space(text, quote.inside), len(self.pieces)
             if self._is_next(start) and (first := index.search(text, inside)) and first.start() == inside:
                 if end := self._read_calls(index[first[0]], inside):

@@ -52,11 +52,11 @@ class Syntax:
 
     @cached_property
     def ending(self) -> re.Pattern[str]:
-        """Always matches. Its groups say which closing markers are there; a stutter of the last is passed over."""
+        """Always matches. Its groups say which closing markers are there; repeats of the last are skipped."""
         first, rest, section = self._closers
-        stutter = rf"(?:\s*+{first})*+" if self.tail.lstrip().startswith("<") and not rest else ""
+        repeats = rf"(?:\s*+{first})*+" if self.tail.lstrip().startswith("<") and not rest else ""
         groups = (rf"(?:\s*+({part}))?" if part else "()" for part in (first, rest))
-        return re.compile("".join(groups) + stutter + rf"(?:\s*+({section or NEVER}))?")
+        return re.compile("".join(groups) + repeats + rf"(?:\s*+({section or NEVER}))?")
 
     @cached_property
     def repeat(self) -> re.Pattern[str]:
@@ -87,7 +87,7 @@ class Syntax:
         return re.compile(f"({_either(closer, *self._closers[1:])})|{self._open}")
 
     @cached_property
-    def seam(self) -> re.Pattern[str]:
+    def close_then_open(self) -> re.Pattern[str]:
         """A closing marker with another call right after it."""
         return re.compile(rf"{_either(self._close, *self._closers[1:])}(?=\s*+{self._open})")
 

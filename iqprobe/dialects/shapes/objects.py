@@ -31,13 +31,13 @@ def starts(syntax: Syntax) -> tuple[str, ...]:
 def read(source: Source, syntax: Syntax, head: re.Match[str]) -> list[TextCall | Broken]:
     text, start = source.text, head.start()
     position = text.find("{", head.end())
-    if syntax.weak and position < source.reach:
+    if syntax.weak and position < source.failed_until:
         return []
     in_array = "[" in text[head.end() : position]
     pieces: list[TextCall | Broken] = []
     while True:
-        # Only the first object has a marker to vouch for it.
-        piece = _read_one(source, syntax, start, position, vouched=not (syntax.weak or (pieces and not in_array)))
+        # Only the first object follows a marker, which shows that it was meant as a call.
+        piece = _read_one(source, syntax, start, position, is_marked=not (syntax.weak or (pieces and not in_array)))
         if piece is None:
             return [] if in_array or not pieces else _finish(source, syntax, pieces)
         pieces.append(piece)
@@ -70,23 +70,23 @@ def _finish(source: Source, syntax: Syntax, pieces: list[TextCall | Broken]) -> 
     return pieces
 
 
-def _read_one(source: Source, syntax: Syntax, start: int, position: int, vouched: bool) -> TextCall | Broken | None:
+def _read_one(source: Source, syntax: Syntax, start: int, position: int, is_marked: bool) -> TextCall | Broken | None:
     row = syntax.row
     try:
         parsed = read_literal(source.text, position, python=row.python_literals)
     except LiteralError as error:
-        if vouched or _was_meant_as_call(source, syntax, position):
+        if is_marked or _was_meant_as_call(source, syntax, position):
             # Braces that hold no quote are a placeholder in prose, as in "<tool_call>{JSON}</tool_call> is…".
             placeholder = compiled(r"\{[^\"'{}]{0,40}\}\S{0,40}[ ]\w").match(source.text, position)
             return None if placeholder else source.bad_literal(syntax, start, error)
-        source.reach = max(source.reach, error.position)
+        source.failed_until = max(source.failed_until, error.position)
         return None
     try:
-        call = _as_call(row, parsed, start, vouched)
+        call = _as_call(row, parsed, start, is_marked)
     except ValueError as error:
-        if vouched:
+        if is_marked:
             return source.broken(syntax, start, parsed.end, str(error))
-        source.reach = max(source.reach, parsed.end)
+        source.failed_until = max(source.failed_until, parsed.end)
         return None
     call.weak = syntax.weak
     return call
@@ -105,20 +105,20 @@ def _next_object(source: Source, syntax: Syntax, position: int, end: int) -> int
     """Where a sound call follows a broken one inside the same markers."""
     if syntax.weak or not syntax.row.name_key:
         return None
-    following = compiled(_NEXT_OBJECT).search(source.text, max(position + 1, source.reach - 1), end)
+    following = compiled(_NEXT_OBJECT).search(source.text, max(position + 1, source.failed_until - 1), end)
     if following is None:
         return None
     try:
-        _as_call(syntax.row, read_literal(source.text, following.end()), 0, vouched=False)
+        _as_call(syntax.row, read_literal(source.text, following.end()), 0, is_marked=False)
     except ValueError:
         return None
     return following.end()
 
 
-def _as_call(row: Dialect, parsed: Parsed, start: int, vouched: bool) -> TextCall:
-    """Raises ValueError with the reason. With nothing to vouch for it, an object must be a call and no more."""
+def _as_call(row: Dialect, parsed: Parsed, start: int, is_marked: bool) -> TextCall:
+    """Raises ValueError with the reason. An object with no marker must hold a call and nothing else."""
     value, end, found = parsed
-    if vouched and row.name_key and row.name_key not in value and isinstance(value.get("function"), dict):
+    if is_marked and row.name_key and row.name_key not in value and isinstance(value.get("function"), dict):
         value = {"id": value.get("id"), **value["function"]}  # a template that writes OpenAI's whole call object
     if not row.name_key:
         if len(value) != 1:
@@ -129,14 +129,14 @@ def _as_call(row: Dialect, parsed: Parsed, start: int, vouched: bool) -> TextCal
         if key not in value:
             key = next((key for key in _ARGUMENT_KEYS if key in value), "")
         args = value.get(key)
-        if not (key and vouched) and (value.keys() - _OTHER_KEYS - {row.name_key, key} or not (key or vouched)):
+        if not (key and is_marked) and (value.keys() - _OTHER_KEYS - {row.name_key, key} or not (key or is_marked)):
             raise ValueError(f"it has no {row.arguments_key!r}")
     if not isinstance(name, str) or not name.strip():
         raise ValueError("it has no name")
     repairs = [repair.what for repair in found] if found else []
     call = TextCall(start, end, row, name, args, repairs, bad_json=bool(repairs))
     if not isinstance(args, dict):
-        call.args = {} if args is None and vouched else _decode(args, repairs)
+        call.args = {} if args is None and is_marked else _decode(args, repairs)
     if len(value) > 2 and isinstance(call_id := value.get("id", value.get("tool_call_id")), str):
         call.id = call_id
     return call

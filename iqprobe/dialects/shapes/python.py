@@ -25,7 +25,7 @@ def starts(syntax: Syntax) -> tuple[str, ...]:
 def read(source: Source, syntax: Syntax, head: re.Match[str]) -> list[TextCall | Broken]:
     text, start = source.text, head.start()
     opening = compiled(_FIRST_CALL).match(text, head.end())
-    if opening is None or (syntax.weak and start < source.reach):
+    if opening is None or (syntax.weak and start < source.failed_until):
         return []
     in_list = bool(opening[1])
     reader = LiteralReader(text, python=True)
@@ -38,7 +38,7 @@ def read(source: Source, syntax: Syntax, head: re.Match[str]) -> list[TextCall |
             # Without a marker, `[f(x)]` is ordinary text unless it names a tool and gives a keyword.
             keyword = compiled(_KEY).match(text, opening.end())
             if syntax.weak and not (calls or (source.offers(opening[2]) and (keyword or error.cut))):
-                source.reach = max(source.reach, error.position)
+                source.failed_until = max(source.failed_until, error.position)
                 return []
             return [*calls, source.bad_literal(syntax, start, error)]
         call = TextCall(start, reader.position, syntax.row, opening[2], args, [], None, syntax.weak)
@@ -50,7 +50,7 @@ def read(source: Source, syntax: Syntax, head: re.Match[str]) -> list[TextCall |
     elif in_list and compiled(_UNFINISHED).match(text, start) and text[start:].strip():
         return [*calls, Broken(start, len(text), syntax.row, CUT_OFF, True, syntax.weak)]
     elif in_list and syntax.weak and not (source.offers(call.name) and source.follows_only_space(start, len(text))):
-        source.reach = max(source.reach, start)
+        source.failed_until = max(source.failed_until, start)
         return []
     elif in_list:
         call.lacks_marker()
