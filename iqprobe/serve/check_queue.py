@@ -1,95 +1,47 @@
-"""Hand the proxy's recordings to a process of their own, where no check can stall or crash the traffic."""
+"""Hand the proxy's exchanges to a child process, where no check can stall or crash the traffic."""
 
-import os
-import pickle
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from subprocess import DEVNULL, PIPE, Popen
 
 from iqprobe.checks.case import Rules
-from iqprobe.checks.judge import judge
-from iqprobe.core.errors import CannotStore
+from iqprobe.checks.finish import finish
+from iqprobe.core import limits
 from iqprobe.core.result import Result
-from iqprobe.serve import check_worker as checking
-from iqprobe.serve.check_worker import Judge, unchecked
+from iqprobe.process.child import ChildError, ChildProcess, ChildTimedOut
+from iqprobe.serve import check_worker
+from iqprobe.serve.check_worker import Judge
+from iqprobe.serve.job import Job
+from iqprobe.serve.outcomes import ProxiedExchange
+from iqprobe.store.masking import protecting
 
 CHECK_SECONDS = 120
+# Of exchanges that wait for the checks. Past it, new ones are only recorded.
+_BACKLOG_BYTES = 4 * limits.BODY_BYTES
+
+Report = Callable[[ProxiedExchange], None]
 
 
-class _Child:
-    def __init__(self, *settings: object) -> None:
-        self.credentials_known = 0
-        self.timed_out = False
-        self._unsent: list[object] = [settings]
-        self._process = Popen(
-            [sys.executable, "-P", "-m", checking.__name__],
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the proxy, which still needs the last checks
-        )
+class CheckQueue:
+    """Calls `report` for each job in turn, from a thread, with the job's secrets masked."""
 
-    def ask(self, job: object) -> Result | None:
-        """None if the process died, or had to be killed."""
-        jobs, results = self._process.stdin, self._process.stdout
-        assert jobs and results
-        timer = threading.Timer(CHECK_SECONDS, self._give_up)
-        timer.start()
-        try:
-            jobs.write(b"".join(map(pickle.dumps, [*self._unsent, job])))
-            jobs.flush()
-            self._unsent.clear()
-            result: Result = pickle.load(results)
-        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
-            return None
-        finally:
-            timer.cancel()
-        return result
-
-    def close(self) -> None:
-        with suppress(OSError), self._process:
-            self._process.kill()
-
-    def _give_up(self) -> None:
-        self.timed_out = True
-        self._process.kill()
-
-
-@dataclass(slots=True)
-class Job:
-    """Small, since a slow check leaves a queue of these: the bodies stay on the disk."""
-
-    folder: str
-    method: str
-    path: str
-    is_chat: bool
-    credentials: list[tuple[str, str]]
-    status: int | None = None
-    seconds: float | None = None
-    error: str = ""  # why it is not on the disk
-
-
-class Checker:
-    """Calls `report` for each job in turn, from a thread. Only a chat request has a result."""
-
-    def __init__(
-        self, failures: Path, rules: Rules, report: Callable[[Job, Result | None], None], judge: Judge = judge
-    ) -> None:
-        self._settings, self._report = (failures, rules, judge), report
+    def __init__(self, failures: Path, rules: Rules, report: Report, judge: Judge) -> None:
+        self._failures, self._rules, self._report, self._judge = failures, rules, report, judge
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
-        self._credentials: list[tuple[str, str]] = []
-        self._child = _Child(*self._settings)
+        self._bytes_submitted = self._bytes_done = 0  # each is changed by one thread only
+        self._child: ChildProcess | None = self._start_child()
         self._abandoned = False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def submit(self, job: Job) -> None:
+        if self._bytes_submitted - self._bytes_done > _BACKLOG_BYTES:
+            job.unchecked = job.unchecked or job.check_failed("the checks can't keep up with the traffic")
+        if job.unchecked or not job.is_chat:
+            job.drop_bodies()
+        self._bytes_submitted += job.size
         self._jobs.put(job)
 
     def close(self) -> None:
@@ -99,30 +51,38 @@ class Checker:
             self._thread.join()
         finally:
             self._abandoned = True
-            self._child.close()
+            if child := self._child:
+                child.close()
+
+    def _start_child(self) -> ChildProcess:
+        arguments = (self._failures, self._rules, self._judge)
+        return ChildProcess(check_worker.__file__, arguments, import_paths=sys.path, trusted=True)
 
     def _work(self) -> None:
         while job := self._jobs.get():
-            self._credentials += job.credentials
-            result = self._result(job) if job.is_chat else None
+            result = self._check(job) if job.is_chat else None
             if self._abandoned:
                 return
+            self._bytes_done += job.size
             if result:
                 result.source = result.run = job.folder
-            self._report(job, result)
+                result.findings = finish(result.findings, self._rules)  # for those that the judge did not make
+            status, seconds = job.exchange.status, job.exchange.seconds or 0
+            with protecting(job.secrets):
+                self._report(ProxiedExchange(job.folder, job.method, job.path, status, seconds, result))
 
-    def _result(self, job: Job) -> Result:
-        if job.error:
-            return Result([CannotStore(job.error).finding()])
-        for _ in range(2):  # the process may have died of something else, before this job
-            child = self._child
-            news, child.credentials_known = self._credentials[child.credentials_known :], len(self._credentials)
-            if result := child.ask((job.folder, news)):
+    def _check(self, job: Job) -> Result:
+        if job.unchecked:
+            return Result([job.unchecked])
+        for _ in range(2):  # the child may have died of something else, before this job
+            try:
+                self._child = self._child or self._start_child()
+                result: Result = self._child.ask(job, CHECK_SECONDS)
                 return result
-            if self._abandoned:
-                break
-            child.close()
-            self._child = _Child(*self._settings)
-            if child.timed_out:
-                return unchecked(f"the checks took more than {CHECK_SECONDS} s", job.folder)
-        return unchecked("the checks crashed", job.folder)
+            except ChildError as error:
+                self._child = None
+                if isinstance(error, ChildTimedOut):
+                    return Result([job.check_failed(f"the checks took more than {CHECK_SECONDS} s")])
+                if self._abandoned:
+                    break
+        return Result([job.check_failed("the checks crashed")])

@@ -1,7 +1,6 @@
-"""The process that judges the proxy's recordings. It reads pickled jobs on stdin, and answers on stdout."""
+"""The script that judges the proxy's exchanges in a child process."""
 
 import os
-import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,62 +8,62 @@ from dataclasses import replace
 from pathlib import Path
 
 from iqprobe.checks.case import Rules
+from iqprobe.checks.finish import finish
 from iqprobe.core.errors import CannotStore, CannotTest, OverLimit
 from iqprobe.core.exchange import Exchange
-from iqprobe.core.finding import Finding
-from iqprobe.core.paths import as_text, dig
 from iqprobe.core.result import Result
+from iqprobe.serve.job import Job
+from iqprobe.serve.request_body import parse_request
 from iqprobe.store.failures import FailureStore
 from iqprobe.store.files import read_json, write_json
-from iqprobe.store.masking import protect_environment, protect_pairs
-from iqprobe.store.recording import META, load_recording, write_assembled
+from iqprobe.store.masking import protecting, secrets_in
+from iqprobe.store.recording import META, write_assembled
 from iqprobe.wire.read import read_reply
 
 Judge = Callable[[Exchange, Rules], Result]
 
 
-def unchecked(reason: str, folder: str) -> Result:
-    fix = f"The exchange is recorded. `iqprobe parse-check {folder}` runs the checks again."
-    return Result([Finding("CHECK_FAILED", reason, fix=fix)])
+def make_handler(failures: Path, rules: Rules, judge: Judge) -> Callable[[Job], Result]:
+    if sys.platform != "win32":
+        os.nice(5)  # the traffic comes first
+    return CheckWorker(failures, rules, judge).check
 
 
-def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(5)
-    protect_environment(os.environ)
-    failures, rules, judge = pickle.load(sys.stdin.buffer)
-    store = FailureStore(failures, shared=False)
-    while True:  # until the end of stdin raises
-        folder, credentials = pickle.load(sys.stdin.buffer)
-        protect_pairs(credentials)
+class CheckWorker:
+    """Gets the exchanges one at a time, in the order in which they ended."""
+
+    def __init__(self, failures: Path, rules: Rules, judge: Judge) -> None:
+        self._rules, self._judge = rules, judge
+        self._store = FailureStore(failures, shared=False)
+
+    def check(self, job: Job) -> Result:
         try:
-            result = _check(Path(folder), rules, judge, store)
+            return self._check(job)
         except CannotTest as error:
-            result = Result([error.finding()])
+            return Result([error.finding()])
         except Exception as error:
-            result = unchecked(f"a check raised {error!r}", folder)
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+            return Result([job.check_failed(f"a check raised {error!r}")])
 
-
-def _check(folder: Path, rules: Rules, judge: Judge, store: FailureStore) -> Result:
-    exchange = load_recording(folder)
-    learned: dict[str, str] = {}
-    if not exchange.model and (model := as_text(dig(exchange.request, "model"))):
-        exchange.model = learned["model"] = model
-    if exchange.ending == "interrupted" and _is_whole(exchange):
-        exchange.ending, exchange.detail = "complete", ""
-        learned |= {"ending": "complete", "detail": ""}
-    result = judge(exchange, rules)
-    store.archive(result)
-    with suppress(CannotStore):  # the verdict does not rest on these
-        if learned:
-            write_json(folder / META, read_json(folder / META) | learned)
-        if result.stream and result.reply.document:
-            write_assembled(folder, result.reply.document)
-    result.exchange = replace(exchange, body=b"", request=None, arrivals=[])
-    result.reply = replace(result.reply, document=None, origins={}, others=[])
-    return result
+    def _check(self, job: Job) -> Result:
+        exchange, folder = job.exchange, Path(job.folder)
+        exchange.request = parse_request(job.request_body)
+        left_at_the_end = exchange.ending == "interrupted" and _is_whole(exchange)
+        if left_at_the_end:
+            exchange.ending, exchange.detail = "complete", ""
+        result = self._judge(exchange, self._rules)
+        if job.unread_request and result.ok:  # a fault in the reply stands, but a pass needs the request too
+            result.findings = finish([*result.findings, job.unread_request], self._rules)
+        with protecting([*job.secrets, *secrets_in(exchange)]):
+            self._store.archive(result)
+            with suppress(CannotStore):  # the verdict does not rest on these files
+                if left_at_the_end:
+                    write_json(folder / META, read_json(folder / META) | {"ending": "complete", "detail": ""})
+                if result.stream and result.reply.document:
+                    write_assembled(folder, result.reply.document)
+        # The report needs none of the large parts, so they are not sent back.
+        job.drop_bodies()
+        result.reply = replace(result.reply, document=None, origins={}, others=[])
+        return result
 
 
 def _is_whole(exchange: Exchange) -> bool:
@@ -75,7 +74,3 @@ def _is_whole(exchange: Exchange) -> bool:
         return False
     unfinished = reply.broke_off or any(finding.code == "STREAM_NO_DONE" for finding in reply.findings)
     return bool(reply.error) or (reply.has_message and not unfinished)
-
-
-if __name__ == "__main__":
-    main()

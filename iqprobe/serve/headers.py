@@ -1,11 +1,4 @@
-"""Which headers cross the proxy, and which of a client's values are credentials."""
-
-import re
-from base64 import b64decode
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from urllib.parse import parse_qsl
+"""Which headers cross the proxy."""
 
 from iqprobe.client.recorder import RawHeaders
 
@@ -18,9 +11,6 @@ _HOP_BY_HOP = frozenset(
     }
 )
 _READABLE_ENCODINGS = (b"gzip", b"x-gzip", b"deflate", b"identity")
-_KEY_NAME = re.compile(r"authorization|api[-_]?key|^key$|token", re.IGNORECASE)
-# Past this many values, a field that is not named as a key is a request id or a trace.
-_VALUES_PER_NAME = 16
 
 
 def end_to_end(headers: RawHeaders) -> RawHeaders:
@@ -48,34 +38,3 @@ def _readable(accepted: bytes) -> bytes:
 
 def as_pairs(headers: RawHeaders) -> Pairs:
     return [(name.decode("latin-1"), value.decode("utf-8", "replace")) for name, value in headers]
-
-
-class Credentials:
-    """Picks what to hand to `protect_pairs`, which remembers for ever, so that it does not grow with the traffic."""
-
-    def __init__(self) -> None:
-        self._seen: dict[str, set[str]] = defaultdict(set)
-
-    def new_in(self, headers: Pairs, query: bytes) -> Pairs:
-        fresh = []
-        for name, value in (*headers, *_inner_values(headers), *parse_qsl(query.decode("latin-1"))):
-            seen = self._seen[name]
-            if value not in seen and (len(seen) < _VALUES_PER_NAME or _KEY_NAME.search(name)):
-                seen.add(value)
-                fresh.append((name, value))
-        return fresh
-
-
-def _inner_values(headers: Pairs) -> Iterator[tuple[str, str]]:
-    """A server may echo one cookie, or a credential without its scheme."""
-    for name, value in headers:
-        if name == "cookie":
-            cookies = (cookie.strip().partition("=") for cookie in value.split(";"))
-            yield from ((f"cookie {cookie}", inner) for cookie, _, inner in cookies)
-        elif name.endswith("authorization"):
-            scheme, _, token = value.partition(" ")
-            yield name, token
-            if scheme.lower() == "basic":
-                with suppress(ValueError):
-                    user, _, password = b64decode(token).decode().partition(":")
-                    yield name, password or user

@@ -11,11 +11,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from iqprobe.client.endpoint import protocol_of_route
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange
-from iqprobe.core.jsontext import parse_json
-from iqprobe.core.paths import as_dict
+from iqprobe.serve.headers import as_pairs
+from iqprobe.serve.request_body import decompress, parse_request
+from iqprobe.serve.routes import chat_protocol, is_model_route
+from iqprobe.store.credentials import find_secrets
+from iqprobe.store.masking import mask_json, protecting
 from iqprobe.wire.protocols import PROTOCOLS
 
 Recorded = tuple[str, Exchange]
@@ -35,8 +37,15 @@ def _keys(request: Any, path: str) -> list[str]:
 
 def _route(path: str) -> str:
     """A path's name for matching. A chat route is known by its protocol, since base URLs differ in their prefix."""
-    protocol = protocol_of_route(path)
+    protocol = chat_protocol(path)
     return protocol.name if protocol else path.rstrip("/")
+
+
+def _lacks_bodies(exchange: Exchange) -> bool:
+    """The proxy keeps no bodies of a route that is not a model's."""
+    if exchange.body or exchange.request is not None or exchange.url is None:
+        return False
+    return not is_model_route(urlsplit(exchange.url).path)
 
 
 class Mock:
@@ -46,6 +55,7 @@ class Mock:
         self, recordings: Sequence[Recorded], *, any_request: bool = False, log: Callable[[str], None] | None = None
     ) -> None:
         self._log = log or (lambda line: None)
+        recordings = [(source, exchange) for source, exchange in recordings if not _lacks_bodies(exchange)]
         self._fallback = deque(recordings if any_request else ())
         self._models = list(dict.fromkeys(exchange.model for _, exchange in recordings if exchange.model)) or ["mock"]
         self._by_key: dict[tuple[str | None, str], deque[Recorded]] = defaultdict(deque)
@@ -59,11 +69,11 @@ class Mock:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
-        try:
-            request = as_dict(parse_json((await Request(scope, receive).body()).decode()))
-        except (ValueError, OverLimit):
-            request = None
-        keys = [(route, key) for key in _keys(request, path) for route in (_route(path), None)]
+        request = await _read_request(Request(scope, receive))
+        with protecting(find_secrets(headers=as_pairs(scope["headers"]), request=request)):
+            masked = mask_json(request)  # as it would have been stored
+        key_pairs = zip(_keys(request, path), _keys(masked, path), strict=True)
+        keys = [(route, key) for pair in key_pairs for key in pair for route in (_route(path), None)]
         matches = (self._by_key[key] for key in keys if key in self._by_key)
         if queue := next(matches, self._fallback if method == "POST" else None):
             source, exchange = queue[0]
@@ -78,6 +88,13 @@ class Mock:
             self._log(f"{method} {path}  404  no recording matches")
             message = "No recording matches this request. Start `iqprobe mock` with --any to answer every request."
             await JSONResponse({"error": {"message": message}}, 404)(scope, receive, send)
+
+
+async def _read_request(request: Request) -> Any:
+    try:
+        return parse_request(decompress(await request.body(), request.headers.get("content-encoding", "")))
+    except (ValueError, OverLimit):
+        return None
 
 
 async def _replay(exchange: Exchange, send: Send) -> None:

@@ -1,7 +1,7 @@
 """Stand between an agent and its endpoint. Only forwarding happens here; the disk and the checks come after."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -12,18 +12,19 @@ from starlette.types import Message, Receive, Scope, Send
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.judge import judge
-from iqprobe.client.endpoint import Endpoint, protocol_of_route
+from iqprobe.client.endpoint import Endpoint
 from iqprobe.client.recorder import Passed, RawHeaders, Recorder
 from iqprobe.core import limits
-from iqprobe.core.errors import BadInput
+from iqprobe.core.errors import BadInput, CannotStore
 from iqprobe.core.exchange import Exchange
-from iqprobe.core.result import Result
-from iqprobe.serve.check_queue import Checker, Job
+from iqprobe.serve.check_queue import CheckQueue, Report
 from iqprobe.serve.check_worker import Judge
-from iqprobe.serve.disk_writer import DiskWriter, Tape
-from iqprobe.serve.headers import Credentials, as_pairs, end_to_end, for_upstream
+from iqprobe.serve.disk_writer import Capture, DiskWriter
+from iqprobe.serve.headers import as_pairs, end_to_end, for_upstream
+from iqprobe.serve.job import Job
 from iqprobe.serve.listener import HOST, Listener
-from iqprobe.store.masking import protect_pairs
+from iqprobe.serve.outcomes import ProxiedExchange, TrafficTally
+from iqprobe.serve.routes import chat_protocol
 from iqprobe.store.runs import Run
 
 _PIECES_AHEAD = 64  # of a client that reads slowly; then the upstream is made to wait too
@@ -40,20 +41,25 @@ class Proxy:
 
     def __init__(self, endpoint: Endpoint, timeout: float | None = None) -> None:
         self._recorder, self._server, self._timeout = Recorder(endpoint), endpoint.server, timeout
-        self._credentials = Credentials()
         anyio.run(anyio.sleep, 0)  # loads httpx's backend, which the first request would wait for
 
     @contextmanager
-    def recording(
-        self, run: Run, rules: Rules, report: Callable[[Job, Result | None], None], judge: Judge = judge
-    ) -> Iterator[None]:
+    def recording(self, run: Run, rules: Rules, report: Report, judge: Judge = judge) -> Iterator[TrafficTally]:
         """Serve inside this. Leaving it waits until every exchange is written, checked and reported."""
+        tally = TrafficTally(counts_hang_ups=rules.levels.get("INTERRUPTED") == "error")
+
+        def count_and_report(exchange: ProxiedExchange) -> None:
+            tally.add(exchange)
+            report(exchange)
+
         with (
-            closing(Checker(run.folder / "failures", rules, report, judge)) as checker,
-            closing(DiskWriter(checker.submit)) as self._scribe,
+            closing(CheckQueue(run.folder / "failures", rules, count_and_report, judge)) as checks,
+            closing(DiskWriter(checks.submit)) as self._writer,
         ):
             self._run = run
-            yield
+            yield tally
+        with suppress(CannotStore):  # the run stays marked unfinished, and the tally is still worth having
+            run.finish(tally.summary, exchanges=tally.exchanges, codes=tally.codes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope["raw_path"].startswith(b"/"):
@@ -62,31 +68,28 @@ class Proxy:
         client = _Client(scope, receive, send)
         with suppress(ClientDisconnect):
             body = await client.read_body()
-            tape = self._open_tape(scope, body)
+            capture = self._open_capture(scope, body)
             try:
-                await self._relay(scope, client, body, tape)
+                await self._relay(scope, client, body, capture)
             finally:
-                self._scribe.end(tape)
+                self._writer.end(capture)
 
-    def _open_tape(self, scope: Scope, body: bytes) -> Tape:
-        method, path, headers = scope["method"], scope["path"], as_pairs(scope["headers"])
-        credentials = self._credentials.new_in(headers, scope["query_string"])
-        protect_pairs(credentials)
+    def _open_capture(self, scope: Scope, body: bytes) -> Capture:
+        method, path = scope["method"], scope["path"]
         exchange = Exchange(b"", status=None, ending="unfinished", server=self._server)
-        # A thread's /messages route is not Anthropic's.
-        if method == "POST" and "/threads/" not in path and (protocol := protocol_of_route(path)):
+        if method == "POST" and (protocol := chat_protocol(path)):
             exchange.protocol, exchange.model = protocol.name, protocol.routed_model(path)
             exchange.stream = None if protocol.stream_in_body else ":stream" in path
-        job = Job(self._run.next_folder().as_posix(), method, path, bool(exchange.protocol), credentials)
-        return self._scribe.open(job, exchange, headers, body)
+        job = Job(self._run.next_folder().as_posix(), method, path, exchange)
+        url = f"http://{HOST}{_target(scope).decode('latin-1')}"
+        return self._writer.open(job, url, as_pairs(scope["headers"]), body)
 
-    async def _relay(self, scope: Scope, client: "_Client", body: bytes, tape: Tape) -> None:
-        exchange, query = tape.exchange, scope["query_string"]
-        target = scope["raw_path"] + (b"?" + query if query else b"")
-        passed = Passed(scope["method"], target, for_upstream(scope["headers"]), client.whole_body(body))
+    async def _relay(self, scope: Scope, client: "_Client", body: bytes, capture: Capture) -> None:
+        exchange = capture.exchange
+        passed = Passed(scope["method"], _target(scope), for_upstream(scope["headers"]), client.whole_body(body))
 
         async def take(piece: bytes) -> None:
-            tape.add(piece)
+            capture.add(piece)
             await client.queue(piece)
 
         def hang_up(_: object) -> None:
@@ -162,9 +165,17 @@ class _Client:
         """A reply that broke off is left unfinished, which drops the connection as the upstream did."""
         await self._pieces.join()
         if exchange.status is None:
-            await _refusal(502, exchange.detail)(self._scope, self._receive, self._send)
+            status = 504 if exchange.ending == "timed_out" else 502
+            await _refusal(status, exchange.detail)(self._scope, self._receive, self._send)
         elif exchange.ending == "complete":
             await self._send({"type": "http.response.body"})
+
+
+def _target(scope: Scope) -> bytes:
+    """The request's path and query, as they were sent."""
+    path: bytes = scope["raw_path"]
+    query: bytes = scope["query_string"]
+    return path + b"?" + query if query else path
 
 
 def _refusal(status: int, message: str) -> JSONResponse:

@@ -6,10 +6,12 @@ import os
 import signal
 import socket
 import threading
+import zlib
 from pathlib import Path
 
 import pytest
 
+from iqprobe.serve.request_body import zstd
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, TEXT, chunk, encode, sse, streamed
 from tests.support.proxying import CHAT, RUN, open_request
 from tests.support.server import Answer, Raw
@@ -82,6 +84,42 @@ def test_a_compressed_reply_passes_as_it_is_and_is_checked(fake, proxy):
     assert [seen.headers["accept-encoding"] for seen in server.seen] == ["gzip, deflate", "gzip;q=0.5", "identity"]
     running.stop()
     assert running.codes == [["BAD_ARGUMENTS"]] * 3
+
+
+def test_a_compressed_request_passes_as_it_is_and_is_checked(fake, proxy):
+    other_tool = {"type": "function", "function": {"name": "other", "parameters": {"type": "object"}}}
+    plain = encode(REQUEST | {"tools": [other_tool], "api_key": "planted-body-4711"})
+    packed = {"gzip": gzip.compress(plain), "deflate": zlib.compress(plain), "zstd": zstd.compress(plain)}
+    packed |= {"gzip, zstd": zstd.compress(packed["gzip"]), "br": b"planted", "x-gzip": packed["gzip"][:-20]}
+    server = fake(GOOD_CALL)
+    running = proxy(server.url, "--json")
+    for encoding, body in packed.items():
+        running.post(body, headers={"content-encoding": encoding})
+    assert running.stop() == 1
+    assert [seen.body for seen in server.seen] == list(packed.values())
+    assert running.codes == [["UNKNOWN_TOOL"]] * 4 + [["CHECK_FAILED"]] * 2
+    assert (RUN / "003/request.json").read_bytes() == plain.replace(b"planted-body-4711", b"*" * 17)
+    assert not (RUN / "005/request.json").exists()
+
+
+def test_masking_changes_no_verdict(fake, proxy):
+    city = "planted-city-4711"
+    schema = {"type": "object", "properties": {"city": {"type": "string", "pattern": "^[a-z0-9-]+$"}}}
+    call = {"id": "c1", "type": "function", "function": {"name": "visit", "arguments": json.dumps({"city": city})}}
+    reply = {"choices": [{"message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}]}
+    running = proxy(fake(reply).url, "--json")
+    tools = [{"type": "function", "function": {"name": "visit", "parameters": schema}}]
+    running.post(REQUEST | {"tools": tools}, headers={"x-api-key": city})
+    assert (running.stop(), running.codes) == (0, [[]])
+    assert running.results[0]["calls"][0]["args"] == {"city": "*" * len(city)}
+
+
+def test_no_body_is_stored_of_a_route_that_is_not_a_models(fake, proxy):
+    running = proxy(fake({"issued": "planted-answer"}).url)
+    assert b"planted-answer" in running.post(b"grant=planted-grant", "/oauth/token").body
+    assert running.stop() == 0 and "POST /oauth/token  200" in running.out
+    assert not any(b"planted" in path.read_bytes() for path in RUN.rglob("*") if path.is_file())
+    assert json.loads((RUN / "001/meta.json").read_text())["status"] == 200
 
 
 def test_credentials_reach_the_server_and_the_client_but_no_file_or_screen(fake, proxy):
