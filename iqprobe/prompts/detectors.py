@@ -7,7 +7,7 @@ from typing import NamedTuple
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.dialects.rows import Dialect
-from iqprobe.prompts import arguments, layout
+from iqprobe.prompts import arguments, layout, turns
 from iqprobe.prompts.conversations import (
     ANSWER,
     CITY,
@@ -55,7 +55,7 @@ async def check_opening(renderer: PromptRenderer) -> PromptFault | None:
     continued_request, continued = await _render_two_questions(renderer)
     request = continued_request | {"messages": [message("user", QUESTION)]}
     (opening,) = await renderer.render([request])
-    if opening and continued and (evidence := layout.unopened_turn(opening.text, continued.text, QUESTION)):
+    if opening and continued and (evidence := turns.unopened_turn(opening.text, continued.text, QUESTION)):
         finding = Finding("GENERATION_PROMPT_MISSING", "the prompt does not open the assistant's turn")
         return PromptFault("turn_not_opened", finding, evidence, request, opening)
     return None
@@ -66,13 +66,13 @@ async def check_turn_markers(renderer: PromptRenderer) -> PromptFault | None:
     request, prompt = await _render_two_questions(renderer)
     if prompt is None:
         return None
-    finding = layout.turn_fault(prompt.text)
-    if not finding and (foreign := await renderer.unknown_tokens(layout.control_tokens(prompt.text))):
+    finding = turns.turn_fault(prompt.text)
+    if not finding and (foreign := await renderer.unknown_tokens(turns.control_tokens(prompt.text))):
         finding = Finding("TURN_MARKERS_WRONG", f"the model's vocabulary has no {' or '.join(foreign)}")
     if not finding:
         return None
-    turns = clip(prompt.text[prompt.text.find(QUESTION) :], 200)
-    return PromptFault("turn_markers", finding, f"{prompt.title} has {turns!r}", request, prompt)
+    shown = clip(prompt.text[prompt.text.find(QUESTION) :], 200)
+    return PromptFault("turn_markers", finding, f"{prompt.title} has {shown!r}", request, prompt)
 
 
 async def _render_two_questions(renderer: PromptRenderer) -> tuple[Request, Prompt | None]:
@@ -193,10 +193,10 @@ async def check_written_result(
     if long and RESULT in long.text and _is_cut(long, long_text):
         evidence = f"part of a result of {len(long_text):,} characters is missing from {long.title}"
         return PromptFault("result_cut", result_is_cut(), evidence, long_request, long)
-    if opening and continued and (unopened := layout.unopened_turn(opening.text, continued.text, RESULT)):
+    if opening and continued and (unopened := turns.unopened_turn(opening.text, continued.text, RESULT)):
         finding = Finding("GENERATION_PROMPT_MISSING", "after a result, the prompt does not open the assistant's turn")
         return PromptFault("turn_not_opened", finding, unopened, past.one_round(), opening)
-    if continued and (unended := layout.unended_call_turn(continued.text)):
+    if continued and (unended := turns.unended_call_turn(continued.text)):
         finding = Finding("TURN_MARKERS_WRONG", "an assistant's turn that holds a call never ends")
         return PromptFault("turn_markers", finding, unended, past.answered(), continued)
     return None

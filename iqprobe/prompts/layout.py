@@ -1,4 +1,4 @@
-"""Faults in a rendered prompt: its turns' markers, and how it writes a call. Nothing here does I/O."""
+"""Faults in how a rendered prompt writes a call."""
 
 import html
 import re
@@ -7,90 +7,17 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.dialects.rows import Dialect
 from iqprobe.dialects.scan import read_text
-from iqprobe.prompts.conversations import ANSWER, CITY, FOLLOW_UP, QUESTION, RESULT, TOOL, control_tool
-from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, after, between, common_start, is_closing
+from iqprobe.prompts.conversations import CITY, QUESTION, RESULT, TOOL, control_tool
+from iqprobe.prompts.markers import MARKER, after
 from iqprobe.schemas.tools import tools_by_name
 
 TOOLS = tools_by_name([control_tool()])
 HTML_TEXT = "if a < b && b > c"
-_CONTROL_TOKEN = re.compile(r"<[|｜][^\s<>]+[|｜]>")
-_TURN_TOKEN = re.compile(rf"{_CONTROL_TOKEN.pattern}|<\w+\|>|<end_of_\w+>|<\w+:eos>")
-# Several families were trained on these as plain text.
-_PLAIN_ROLE = re.compile(r"<\|(system|user|assistant)\|>")
-_ASSISTANT = re.compile(r"assistant|model|bot\b|\bai\b", re.I)
 _CALL_MARKER = re.compile(r"(?:tool|function)[_▁]?calls?\W*$", re.I)
 # The two keys of a JSON call: in an example that the instructions give, and in the call that the template wrote.
 _EXAMPLE_KEYS = re.compile(rf'\{{\s*"(\w*name)":(?!\s*"{TOOL}")[^,{{}}]{{1,60}},\s*"(\w*(?:arg|param|input)\w*)":')
 _WRITTEN_KEYS = re.compile(rf'"(\w+)":\s*"{TOOL}"|"(\w+)":\s*\{{\s*"city"')
 _WRITES_JSON = "writes arguments as plain JSON"
-
-
-def _squeezed(text: str) -> str:
-    """The text without white space and thought markers, which rightly differ from turn to turn."""
-    return "".join(THOUGHT_MARKER.sub("", text).split())
-
-
-def unopened_turn(opening: str, continued: str, last: str) -> str | None:
-    """Evidence that a prompt ending after `last` does not open the assistant's turn as a past answer's is opened."""
-    ending, header = after(opening, last), between(continued, last, ANSWER)
-    if last not in opening or not header or _squeezed(ending) == _squeezed(header):
-        return None
-    answer_end = MARKER.match(_squeezed(after(continued, ANSWER)))
-    if answer_end and _squeezed(ending).endswith(answer_end[0]) and not _squeezed(header).endswith(answer_end[0]):
-        is_open = False
-    elif _ASSISTANT.search(header):
-        is_open = bool(_ASSISTANT.search(ending))
-    else:
-        missing = header[len(common_start(header, ending)) :]
-        is_open = not _squeezed(missing) or any(not is_closing(marker) for marker in MARKER.findall(ending))
-    return None if is_open else f"past answers follow {clip(header, 70)!r}, and the prompt ends {clip(ending, 70)!r}"
-
-
-def turn_fault(conversation: str) -> Finding | None:
-    """Of a question, an answer and a second question."""
-    to_answer, to_user = between(conversation, QUESTION, ANSWER), between(conversation, ANSWER, FOLLOW_UP)
-    if ANSWER not in conversation or not to_answer.strip():
-        return None
-    if _squeezed(to_answer) == _squeezed(to_user):
-        return Finding("TURN_MARKERS_WRONG", f"both roles' turns begin with {clip(to_user.strip(), 70)!r}")
-    user_end, answer_end = (MARKER.match(gap.lstrip()) for gap in (to_answer, to_user))
-    if user_end and _ends_turn(user_end[0]) and not (answer_end and is_closing(answer_end[0])):
-        return Finding("TURN_MARKERS_WRONG", f"the user's turn ends with {user_end[0]}, and the assistant's never ends")
-    header = MARKER.search(to_user, answer_end.end()) if answer_end and is_closing(answer_end[0]) else None
-    if user_end and answer_end and header and header[0] == user_end[0] and not is_closing(header[0]):
-        return Finding(
-            "TURN_MARKERS_WRONG", f"the assistant's turn ends with {answer_end[0]}, and the user's never ends"
-        )
-    return None
-
-
-def unended_call_turn(conversation: str) -> str | None:
-    """Evidence that a turn with a call runs into the result's turn, in a template that ends its other turns."""
-    end_and_header = MARKER.findall(between(conversation, ANSWER, FOLLOW_UP))[:2]
-    if len(end_and_header) < 2 or not _ends_turn(end_and_header[0]) or is_closing(end_and_header[1]):
-        return None
-    end, header = end_and_header
-    rest_of_call, has_header, _ = after(written_call(conversation), CITY).partition(header)
-    if not has_header or any(_is_token(marker) for marker in MARKER.findall(rest_of_call)):
-        return None
-    # Command R+ was published with a code block as the end of such a turn, so that can't be called a fault.
-    if rest_of_call.rstrip().endswith("```"):
-        return None
-    return f"an answer ends with {end}, and a call is followed directly by {header}"
-
-
-def _is_token(marker: str) -> bool:
-    """Whether a marker looks like one of the model's own tokens, unlike a tag such as </tool_call>."""
-    return bool(_TURN_TOKEN.fullmatch(marker))
-
-
-def _ends_turn(marker: str) -> bool:
-    return _is_token(marker) and is_closing(marker)
-
-
-def control_tokens(conversation: str) -> list[str]:
-    found = dict.fromkeys(_CONTROL_TOKEN.findall(after(conversation, QUESTION)))
-    return [marker for marker in found if not _PLAIN_ROLE.fullmatch(marker)]
 
 
 def written_call(prompt: str) -> str:
@@ -138,7 +65,8 @@ def _lacking_marker(instructions: str, written: str) -> str | None:
 
 def _lacking_key(instructions: str, written: str) -> str | None:
     used = {name_key or arguments_key for name_key, arguments_key in _WRITTEN_KEYS.findall(written)}
-    lacking = [[key for key in keys if key not in used] for keys in _EXAMPLE_KEYS.findall(instructions)]
+    examples = _EXAMPLE_KEYS.findall(instructions.replace('\\"', '"'))
+    lacking = [[key for key in keys if key not in used] for keys in examples]
     is_json_call = f'"{TOOL}"' in written and len(used) > 1
     return f'"{lacking[0][0]}"' if is_json_call and lacking and all(lacking) else None
 

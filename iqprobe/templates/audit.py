@@ -17,9 +17,9 @@ from iqprobe.templates import caveats
 from iqprobe.templates.behaviour import Behaviour, measure
 from iqprobe.templates.chat_request import ChatRequest
 from iqprobe.templates.faults import TemplateFaults, fault_findings, find_faults, refused_question
-from iqprobe.templates.render import rendering
+from iqprobe.templates.render import PLACEHOLDER_TOKENS, rendering
 from iqprobe.templates.request_audit import audit_request
-from iqprobe.templates.samples import PLACEHOLDER_TOKENS, Samples
+from iqprobe.templates.samples import Samples
 from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.source import ChatTemplate
 

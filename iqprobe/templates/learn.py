@@ -11,12 +11,11 @@ from iqprobe.dialects.scan import read_text
 from iqprobe.prompts.markers import MARKER, THOUGHT_MARKER, after, between, is_closing
 from iqprobe.schemas.tools import tools_by_name
 from iqprobe.templates.candidates import ARGUMENTS, candidates
-from iqprobe.templates.render import RenderError, rendering
+from iqprobe.templates.render import PLACEHOLDER_TOKENS, RenderError, rendering
 from iqprobe.templates.samples import (
     ANSWER,
     IDS,
     NAMES,
-    PLACEHOLDER_TOKENS,
     QUESTION,
     THOUGHT,
     PastCall,

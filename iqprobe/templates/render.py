@@ -25,6 +25,8 @@ from iqprobe.templates.sandbox import Sandbox
 from iqprobe.templates.source import ChatTemplate
 
 BOUNDARY_TOKENS = ("bos_token", "eos_token")
+# Used where the source gives no such token, so that a turn which ends with one is still seen to end.
+PLACEHOLDER_TOKENS = {name: f"<{name}>" for name in BOUNDARY_TOKENS}
 _OVER_LIMIT_FIX = "Look in the template for an endless loop, runaway recursion or a huge value."
 
 
@@ -104,7 +106,8 @@ class Renderer:
             messages = [with_content_as_parts(message) for message in messages]
         if any("tool_calls" in message for message in messages) and not self.forms.needs_string_arguments:
             messages = [with_parsed_arguments(message) for message in messages]
-        return self.render(messages, request.get("tools"), _variables_of(request))
+        variables = {**PLACEHOLDER_TOKENS, **self.template.tokens, **_variables_of(request)}
+        return self.render(messages, request.get("tools"), variables)
 
     def missing_tokens(self, has_tools: bool) -> list[str]:
         """Special tokens that the template reads and its source does not give."""

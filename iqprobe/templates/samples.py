@@ -10,7 +10,7 @@ from typing import Any
 from iqprobe.core.jsontext import dump_json
 from iqprobe.prompts.markers import after, between, common_end, common_start
 from iqprobe.templates.messages import REASONING_KEYS, Message, with_content_as_parts
-from iqprobe.templates.render import BOUNDARY_TOKENS, Renderer, RenderError
+from iqprobe.templates.render import Renderer, RenderError
 
 SAMPLE_PREFIX = "Zq"  # every sample text begins with it
 SYSTEM, QUESTION, ANSWER, FOLLOW_UP = "Zqsystem", "Zqquestion", "Zqanswer", "Zqfollowup"
@@ -18,8 +18,6 @@ THOUGHT, LAST_THOUGHT, PROSE, DESCRIPTION = "Zqthought", "Zqmusing", "Zqaside", 
 NAMES, KEYS = ("zq_lookup", "zq_fetch"), ("zqalpha", "zqbeta")
 VALUES, RESULTS = ("Zqfirst", "Zqsecond"), ("Zqresult", "Zqoutcome")
 IDS = ("Zqcallida", "Zqcallidb")  # some templates insist on nine characters
-# Shown in place of tokens that a bare template file does not give.
-PLACEHOLDER_TOKENS = {name: f"<{name}>" for name in BOUNDARY_TOKENS}
 
 PastCall = tuple[str, Any]  # a name and its arguments
 
