@@ -40,7 +40,12 @@ def call_fault(written: str, dialects: tuple[Dialect, ...]) -> Finding | None:
 
 
 def asks_for_another_syntax(prompt: str) -> bool:
-    """Whether the instructions show a marker or a key for calls that the call in the history lacks."""
+    """Whether the instructions so much as name a marker or a key that the call in the history lacks.
+
+    That proves no fault, but it is a reason to compare the call with one that the model writes.
+    """
+    if differs_from_instructions(prompt):
+        return True
     instructions, written = prompt.partition(QUESTION)[0], written_call(prompt)
     shown = [marker for marker in MARKER.findall(instructions) if "call" in marker.lower()]
     return any(piece in instructions and piece not in written for piece in (*shown, '"arguments"'))

@@ -1,6 +1,7 @@
 """A template's faults: what the shared detectors find in the sandbox, with what only the sandbox can add."""
 
 from collections.abc import Coroutine, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -91,9 +92,10 @@ def fault_findings(samples: Samples, faults: TemplateFaults) -> Iterator[Finding
         yield faults.refused.finding()
     for fault in faults.in_prompts:
         evidence = "" if fault.kind in _CLEAR_WITHOUT_EVIDENCE else fault.evidence
+        finding = copy(fault.finding)
         if detail := _likely_cause(samples, fault) or evidence:
-            fault.finding.message += f"; {detail}"
-        yield fault.finding
+            finding.message += f"; {detail}"
+        yield finding
 
 
 def _likely_cause(samples: Samples, fault: PromptFault) -> str:

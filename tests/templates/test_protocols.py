@@ -17,7 +17,7 @@ REQUESTS = {
             {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a1", "content": RESULT}]},
         ],
     },
-    "responses": {
+    "openai-responses": {
         "instructions": SYSTEM,
         "tools": [DECLARED | {"type": "function", "parameters": SCHEMA}],
         "input": [
@@ -68,9 +68,10 @@ def test_a_native_request_is_audited(cli, save, protocol):
         return cli("template", "audit", "--json", save("t.jinja", text), "--payload", payload).codes
 
     assert codes(template()) == []
-    assert codes(template("for m in messages %}\n", "for m in messages if 'bookshop' not in m.content %}\n")) == [
-        "FIELD_NOT_RENDERED"
-    ]
+    drops_this_system_text = template(
+        "for m in messages %}\n", "for m in messages if 'book' not in m.content | string %}\n"
+    )
+    assert codes(drops_this_system_text) == ["FIELD_NOT_RENDERED"]
 
 
 @pytest.mark.parametrize(
