@@ -1,4 +1,4 @@
-"""What the proxy reports: each exchange, and a tally of them all."""
+"""What the mock and the proxy report."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,6 +6,17 @@ from typing import Any
 
 from iqprobe.core.finding import Finding, worst_status
 from iqprobe.core.result import Result
+
+
+@dataclass(frozen=True, slots=True)
+class MockStarted:
+    url: str
+    recordings: int
+    findings: tuple[Finding, ...] = ()
+    exit_status: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"url": self.url, "recordings": self.recordings}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The proxy's log: a line for each exchange, its findings under it, and a tally."""
+"""The mock's first line, and the proxy's log: a line for each exchange, its findings under it, and a tally."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from iqprobe.core.jsontext import clip
 from iqprobe.core.result import Result
 from iqprobe.report.terminal.results import BADGES
 from iqprobe.report.terminal.screen import Screen, count
-from iqprobe.serve.outcomes import ProxiedExchange, TrafficTally
+from iqprobe.serve.outcomes import MockStarted, ProxiedExchange, TrafficTally
 
 
 @contextmanager
@@ -20,6 +20,11 @@ def ignoring_closed_pipe(screen: Screen) -> Iterator[None]:
         print(end="", file=screen.file, flush=True)
     except (OSError, SystemExit):
         os.dup2(os.open(os.devnull, os.O_WRONLY), screen.file.fileno())
+
+
+def show_mock(screen: Screen, mock: MockStarted) -> None:
+    screen.line(f"Serving {count(mock.recordings, 'recording')} at {mock.url} (Ctrl-C stops it)")
+    screen.file.flush()
 
 
 def show_start(screen: Screen, url: str, upstream: str, run: str, unused_settings: list[str]) -> None:
