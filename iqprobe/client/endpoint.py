@@ -84,7 +84,7 @@ def choose_endpoint(
         endpoint.headers[header_name.strip()] = value.strip()
     endpoint.key = (endpoint.key or "").strip() or None
     protect(endpoint.key)
-    protect_pairs(endpoint.headers.items())
+    protect_pairs((name, value) for name, value in endpoint.headers.items() if value != endpoint.model)
     _check(endpoint)
     return endpoint
 

@@ -120,14 +120,18 @@ def _credential_values(value: str) -> Iterator[str]:
 
 
 def in_environment(environ: Mapping[str, str]) -> list[Secret]:
-    return [secret for name, value in environ.items() for secret in _secrets(_variable(name, value), variable=name)]
+    return [
+        secret for name, value in environ.items() for secret in _secrets(_variable_values(name, value), variable=name)
+    ]
 
 
-def _variable(name: str, value: str) -> Iterator[str]:
+def _variable_values(name: str, value: str) -> Iterator[str]:
     if name.endswith("_HEADERS"):  # as ANTHROPIC_CUSTOM_HEADERS and OTEL_EXPORTER_OTLP_HEADERS are written
         yield from (secret.value for secret in in_headers(re.findall(r"([\w-]+)[:=] *([^,\n]+)", value)))
     elif re.match(r"[\w+]+://", value):
-        yield from _url_values(value)
+        # Other URLs have commit hashes and the like in their paths, which a prompt may well repeat.
+        is_endpoint = bool(re.search("BASE|ENDPOINT|HOOK", name))
+        yield from _url_values(value) if is_endpoint else _userinfo_values(split_url(value)[1])
     elif _is_credential(name, value) and not _is_file_path(value):
         yield from _credential_values(value)
         yield from filter(looks_like_key, re.split(r"[,;\s]", value))  # a list of keys
@@ -200,8 +204,7 @@ def in_url(url: str) -> list[Secret]:
 def _url_values(url: str) -> Iterator[str]:
     _, userinfo, rest = split_url(url)
     address, _, query = rest.partition("#")[0].partition("?")
-    if userinfo.strip("*"):
-        yield from _userinfo_values(userinfo)
+    yield from _userinfo_values(userinfo)
     for segment in keys_in_path(address.partition("/")[2]):
         yield from (segment, unquote(segment))
     for name, _, value in (pair.partition("=") for pair in query.split("&")):
@@ -212,6 +215,8 @@ def _url_values(url: str) -> Iterator[str]:
 
 
 def _userinfo_values(userinfo: str) -> Iterator[str]:
+    if not userinfo.strip("*"):
+        return
     user, _, password = userinfo.partition(":")
     yield from (password or user, unquote(password or user))
     if looks_like_key(user):

@@ -83,6 +83,7 @@ def test_ordinary_variables_are_no_credentials():
         "SSH_AUTH_SOCK": "agent.12345",
         "GOOGLE_APPLICATION_CREDENTIALS": "/etc/google/account.json",
         "API_KEY_FILE": "keys/first.txt",
+        "COMMIT_URL": f"https://git.example/commit/{RANDOM}",
         "GIT_AUTHOR_NAME": "Some Body",
         "OPENAI_MODEL": "Qwen2.5-72B-Instruct",
         "POSTGRES_PASSWORD": "postgres",

@@ -87,11 +87,15 @@ def test_an_echo_in_any_form_is_masked(cli, fake, monkeypatch, answer):
 def test_a_key_spelled_over_several_events_is_masked(cli, fake, monkeypatch, live):
     body = streamed(completion(f"It is {KEY}.", [call(f"oops {KEY}")]), size=3)
     endpoint = plant("environment", fake(body).url, monkeypatch)
-    cli("tool-probe", "--stream", *endpoint) if live else cli("parse-check", "--save", stdin=body)
+    if live:
+        cli("tool-probe", "--stream", *endpoint)
+    else:
+        cli("parse-check", "--save", stdin=body)
+    stores = ["failures", "runs"] if live else ["failures"]
     monkeypatch.delenv("IQPROBE_API_KEY")
     monkeypatch.setattr(masking, "_protected", masking._Protected())
-    later = cli("parse-check", "failures", *["runs"] * live, "--json")
-    assert [line["text"] for line in later.lines] == [f"It is {'*' * len(KEY)}."] * (1 + live)
+    later = cli("parse-check", *stores, "--json")
+    assert [line["text"] for line in later.lines] == [f"It is {'*' * len(KEY)}."] * len(stores)
     assert TAIL not in everything([later])
 
 
