@@ -11,8 +11,16 @@ _MSGSPEC_ERROR = re.compile(r"(?P<reason>.*?)(?: - at `\$\.?(?P<place>.*)`)?", r
 _PLAIN_WORDS = {
     r"Object missing required field `(.*)`": r"has no \1",
     r"Object contains unknown field `(.*)`": r"can have no setting '\1'",
-    r"Expected `(.*?)(?: \| null)?`, got `(.*)`": r"has the wrong type: it must be \1, not \2",
     r"Invalid enum value .*": "is not one of the allowed values",
+}
+_WRONG_TYPE = re.compile(r"Expected `(.*?)(?: \| null)?`, got `(.*)`")
+_TYPE_WORDS = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a decimal number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a set of named values",
 }
 
 
@@ -30,6 +38,11 @@ def read_shape(value: Any, shape: type[Shape], source: object, fix: str = "") ->
 
 
 def _in_plain_words(reason: str) -> str:
+    if found := _WRONG_TYPE.fullmatch(reason):
+        wanted, given = (
+            " or ".join(_TYPE_WORDS.get(name, name) for name in names.split(" | ")) for names in found.groups()
+        )
+        return f"has the wrong type: it must be {wanted}, and it is {given}"
     for pattern, words in _PLAIN_WORDS.items():
         if found := re.fullmatch(pattern, reason, re.DOTALL):
             return found.expand(words)

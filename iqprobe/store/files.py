@@ -76,8 +76,10 @@ def check_format(stored: Any, path: Path) -> dict[str, Any]:
     if not isinstance(stored, dict):
         raise BadInput(f"{path} does not hold a JSON object")
     version = stored.get("format", FORMAT)
-    if type(version) is not int or version > FORMAT:
-        message = f"{path} has format {version!r}, and this iqprobe reads up to format {FORMAT}"
+    if type(version) is not int:
+        raise BadInput(f"{path}: format must be a whole number, such as {FORMAT}")
+    if version > FORMAT:
+        message = f"{path} has format {version}, and this iqprobe reads up to format {FORMAT}"
         raise BadInput(message, "It was written by a newer version: upgrade iqprobe.")
     return stored
 
