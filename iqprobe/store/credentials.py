@@ -5,7 +5,7 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -20,12 +20,17 @@ class Secret:
     value: str = field(repr=False)
     variable: str | None = None  # the environment variable that holds it
     header: str | None = None  # the request header that carried it
+    doubtful: bool = False  # it may as well be an id or a setting, and is one if a request's body holds it
+
+    def is_ordinary_in(self, body: bytes) -> bool:
+        return self.doubtful and self.value.encode("utf-8", "replace") in body
 
 
 # Each costs a search of every output. Further keys of one text are still masked where they stand.
 _KEYS_PER_TEXT = 100
 
 _SCHEME = re.compile(r"(bearer|basic|token|key|api-?key) +(\S+)", re.IGNORECASE)
+_LONG_WORD_WITH_A_DIGIT = re.compile(r"(?=.*\d)[\w.+=~-]{16,}")
 _FILE_PATH = re.compile(r"(~|\.{0,2})/|[A-Za-z]:\\")
 _HOST = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d{0,5})?(?:[/?#]|$)")
 # "bob:1234/abcd@example.com" only seems to begin with a host and a port.
@@ -68,12 +73,11 @@ def find_secrets(
     """Every credential that one request brings. `request` is its parsed body, and `body` the same as bytes."""
     headers = list(headers)
     found = [*in_headers(headers), *in_url(url), *_secrets(_field_values(request, "", in_conversation=False))]
-    # A doubtful value that the request itself holds is ordinary data, and masking it would change the request.
     for name, value in headers:
         doubtful = _secrets(_doubtful_header_values(name, value), header=name.lower())
-        found += [secret for secret in doubtful if secret.value.encode("utf-8", "replace") not in body]
+        found += [replace(secret, doubtful=True) for secret in doubtful if secret.value not in url]
     model = as_text(dig(request, "model"))
-    return [secret for secret in found if secret.value != model] + in_text(body)
+    return [secret for secret in found if secret.value != model and not secret.is_ordinary_in(body)] + in_text(body)
 
 
 def in_text(data: bytes) -> list[Secret]:
@@ -169,7 +173,10 @@ def _doubtful_header_values(name: str, value: str) -> Iterator[str]:
     words = _words(name)
     if words[-1] == "cookie":
         yield from (inner for inner in _cookie_values(value) if not looks_like_password(inner))
-    elif looks_like_key(value) and is_uuid(value) != _is_identifier(words):
+    elif _is_identifier(words):
+        if looks_like_key(value) and not is_uuid(value):
+            yield value
+    elif _LONG_WORD_WITH_A_DIGIT.fullmatch(value) and not any(_header_values(name, value)):
         yield value
 
 

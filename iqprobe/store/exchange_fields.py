@@ -7,7 +7,7 @@ from typing import Any
 from iqprobe.core.exchange import Ending, Exchange, Expect, MaskedValue
 from iqprobe.core.paths import as_text, dig, leaves
 from iqprobe.core.shapes import read_shape
-from iqprobe.store.masking import SHORTEST_MASK, mask_headers, mask_text, mask_url
+from iqprobe.store.masking import SHORTEST_MASK, Masker
 
 
 @dataclass(slots=True)
@@ -33,14 +33,14 @@ class _ExchangeFields:
 _NAMES = [field.name for field in fields(_ExchangeFields)]
 
 
-def stored_fields(exchange: Exchange, masked: list[MaskedValue]) -> dict[str, Any]:
+def stored_fields(exchange: Exchange, masked: list[MaskedValue], masker: Masker) -> dict[str, Any]:
     """Only text from outside is masked, so that no secret can spoil a value that iqprobe must read back."""
     return {name: getattr(exchange, name) for name in _NAMES} | {
-        "url": exchange.url and mask_url(exchange.url),
-        "detail": mask_text(exchange.detail),
-        "model": exchange.model and mask_text(exchange.model),
-        "expect_text": exchange.expect_text and mask_text(exchange.expect_text),
-        "headers": mask_headers(exchange.headers.items()),
+        "url": exchange.url and masker.mask_url(exchange.url),
+        "detail": masker.mask_text(exchange.detail),
+        "model": exchange.model and masker.mask_text(exchange.model),
+        "expect_text": exchange.expect_text and masker.mask_text(exchange.expect_text),
+        "headers": masker.mask_headers(exchange.headers.items()),
         "masked": [asdict(value) for value in masked],
     }
 

@@ -25,12 +25,9 @@ from iqprobe.schemas.tools import read_tools
 from iqprobe.store.exchange_fields import restore_fields, still_masked, stored_fields
 from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_atomically
 from iqprobe.store.masking import (
+    Masker,
     current_masker,
-    mask_json,
-    mask_stream,
-    mask_text,
     protect_exchange,
-    protecting,
     secrets_in,
 )
 from iqprobe.store.recording import timestamp
@@ -166,39 +163,40 @@ def _nested(declaration: dict[str, Any]) -> dict[str, Any]:
 
 def failure_document(result: Result, seen: Seen | None = None) -> dict[str, Any]:
     """The content of a failure file, with every secret masked."""
-    assert result.exchange is not None
-    with protecting(secrets_in(result.exchange)):
-        document = {
-            "format": FORMAT,
-            **_verdict_fields(result, seen or Seen(1, 1)),
-            "timestamp": timestamp(),
-            **_exchange_fields(result, result.exchange),
-        }
+    exchange = result.exchange
+    assert exchange is not None
+    masker = current_masker().including(secrets_in(exchange)).for_request(encode_json(exchange.request))
+    document = {
+        "format": FORMAT,
+        **_verdict_fields(result, seen or Seen(1, 1), masker),
+        "timestamp": timestamp(),
+        **_exchange_fields(result, exchange, masker),
+    }
     # The checksum is of the request as it will be read back.
     stored = _parse_failure(document | {"checksum": ""}, Path()).exchange.request
     return document | {"checksum": checksum(stored)}
 
 
-def _verdict_fields(result: Result, seen: Seen) -> dict[str, Any]:
+def _verdict_fields(result: Result, seen: Seen, masker: Masker) -> dict[str, Any]:
     lead = result.lead
     assert lead is not None
     levels = {finding.code: finding.level for finding in result.findings}
     levels |= {finding.code: finding.level for finding in result.errors}
-    error = f"{lead.code}: {mask_text(lead.message)}"
+    error = f"{lead.code}: {masker.mask_text(lead.message)}"
     if others := [code for code in levels if code != lead.code]:
         error += f" (also {', '.join(others)})"
     return {"error": error, "code": lead.code, "levels": levels, "seen": asdict(seen)}
 
 
-def _exchange_fields(result: Result, exchange: Exchange) -> dict[str, Any]:
+def _exchange_fields(result: Result, exchange: Exchange, masker: Masker) -> dict[str, Any]:
     protocol = PROTOCOLS.get(exchange.protocol or result.protocol or "", CHAT)
     sent, masked = as_dict(exchange.request), exchange.masked
-    request = dict(mask_json(sent))
+    request = dict(masker.mask_json(sent))
     if request != sent:
-        masked = list(dict.fromkeys([*masked, *current_masker().masked_values(sent)]))
-    fields = stored_fields(exchange, masked)
+        masked = list(dict.fromkeys([*masked, *masker.masked_values(sent)]))
+    fields = stored_fields(exchange, masked, masker)
     del fields["seconds"], fields["arrivals"]
-    body = mask_stream(exchange.body)
+    body = masker.mask_stream(exchange.body)
     fields |= {
         "model": fields["model"] or as_text(request.get("model")) or None,
         "protocol": protocol.name,

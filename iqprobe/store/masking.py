@@ -54,6 +54,11 @@ class Masker:
         combined = dict.fromkeys([*self.secrets, *secrets])
         return Masker(combined) if len(combined) > len(self.secrets) else self
 
+    def for_request(self, body: bytes) -> "Masker":
+        """Without the doubtful values of earlier requests that this one holds as ordinary data."""
+        kept = [secret for secret in self.secrets if not secret.is_ordinary_in(body)]
+        return Masker(kept) if len(kept) < len(self.secrets) else self
+
     def mask(self, data: bytes) -> bytes:
         masker, spans = self, key_spans(data)
         if spans:
@@ -71,12 +76,13 @@ class Masker:
 
     def mask_stream(self, data: bytes) -> bytes:
         """Also masks a key that a stream spells over several events, in the strings of one field."""
-        texts = _streamed_texts(data)
-        masker = self.including(_streamed_keys(texts))
-        for name, text in texts.items():
+        stream = _StreamText(data)
+        keys = stream.find_keys()
+        masker = self.including(keys)
+        for name, text in stream.fields.items():
             if (masked_text := masker.mask_known(text)) != text:
                 data = _replace_streamed_text(data, name, masked_text)
-        return masker.mask(data)
+        return masker.mask(data) if keys else masker.mask_known(data)
 
     def mask_text(self, text: str) -> str:
         return self.mask(text.encode("utf-8", "surrogatepass")).decode("utf-8", "surrogatepass")
@@ -95,6 +101,27 @@ class Masker:
             return [self._mask_strings(child) for child in value]
         return self.mask_text(value) if isinstance(value, str) else value
 
+    def mask_url(self, url: str) -> str:
+        scheme, userinfo, rest = credentials.split_url(url.strip())
+        address, _, query = rest.partition("#")[0].partition("?")
+        host, slash, path = address.partition("/")
+        keys = credentials.keys_in_path(path)
+        path = "/".join(MASK if segment in keys else segment for segment in path.split("/"))
+        masked = scheme + (f"{MASK}@" if userinfo else "") + host + slash + path
+        if pairs := [_mask_parameter(pair) for pair in query.split("&") if pair]:
+            masked += "?" + "&".join(pairs)
+        return self.mask_text(masked)
+
+    def mask_headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """Every name is kept, and only the values that are known to be harmless."""
+        return {name.lower(): self._mask_header(name.lower(), value) for name, value in headers}
+
+    def _mask_header(self, name: str, value: str) -> str:
+        if name == "location":
+            return self.mask_url(value)
+        is_version = name.endswith("version") and not looks_like_key(value)
+        return self.mask_text(value) if is_version or name in _READABLE_HEADERS else MASK
+
     def masked_values(self, request: Any) -> list[MaskedValue]:
         """The strings of a request that masking changes, and where each one's secret came from."""
         found = []
@@ -105,6 +132,13 @@ class Masker:
                 header = next((secret.header for secret in inside if secret.header), None)
                 found.append(MaskedValue(path, variable, header))
         return found
+
+
+def _mask_parameter(pair: str) -> str:
+    name = pair.partition("=")[0]
+    if name == MASK or looks_like_key(name):
+        return MASK
+    return pair if name in _READABLE_PARAMETERS else f"{name}={MASK}"
 
 
 def _longest_first(secrets: Iterable[Secret]) -> list[bytes]:
@@ -157,11 +191,21 @@ def _mask_spans(data: bytes, spans: Iterable[Span]) -> bytes:
     return bytes(masked)
 
 
-def _streamed_texts(data: bytes) -> dict[bytes, bytes]:
-    pieces = defaultdict(list)
-    for name, piece in _STREAMED_FIELD.findall(data):
-        pieces[name].append(piece)
-    return {name: b"".join(texts) for name, texts in pieces.items() if len(texts) > 1}
+class _StreamText:
+    """A response's text, with the pieces of each streamed field joined."""
+
+    def __init__(self, body: bytes) -> None:
+        parts = _STREAMED_FIELD.split(body)
+        pieces = defaultdict(list)
+        for name, piece in zip(parts[1::3], parts[2::3], strict=True):
+            pieces[name].append(piece)
+        self.fields = {name: b"".join(texts) for name, texts in pieces.items()}
+        # Events repeat what surrounds their text, so each distinct part of that is searched only once.
+        self._surroundings = dict.fromkeys(parts[::3])
+
+    def find_keys(self) -> list[Secret]:
+        fields = (b'"%b": "%b"' % field for field in self.fields.items())
+        return credentials.in_text(b" ".join([*fields, *self._surroundings]))
 
 
 def _replace_streamed_text(data: bytes, name: bytes, text: bytes) -> bytes:
@@ -170,10 +214,6 @@ def _replace_streamed_text(data: bytes, name: bytes, text: bytes) -> bytes:
         if found[1] == name:
             replaced[found.start(2) : found.end(2)] = source.read(len(found[2]))
     return bytes(replaced)
-
-
-def _streamed_keys(texts: dict[bytes, bytes]) -> list[Secret]:
-    return credentials.in_text(b" ".join(texts.values()))
 
 
 class PieceMasker:
@@ -254,7 +294,7 @@ def protect_exchange(exchange: Exchange) -> None:
 
 def secrets_in(exchange: Exchange) -> list[Secret]:
     sent = find_secrets(url=exchange.url or "", request=exchange.request, body=encode_json(exchange.request))
-    return [*sent, *credentials.in_text(exchange.body), *_streamed_keys(_streamed_texts(exchange.body))]
+    return [*sent, *_StreamText(exchange.body).find_keys()]
 
 
 @contextmanager
@@ -284,31 +324,8 @@ def mask_json(value: Any) -> Any:
 
 
 def mask_url(url: str) -> str:
-    scheme, userinfo, rest = credentials.split_url(url.strip())
-    address, _, query = rest.partition("#")[0].partition("?")
-    host, slash, path = address.partition("/")
-    keys = credentials.keys_in_path(path)
-    path = "/".join(MASK if segment in keys else segment for segment in path.split("/"))
-    masked = scheme + (f"{MASK}@" if userinfo else "") + host + slash + path
-    if pairs := [_mask_parameter(pair) for pair in query.split("&") if pair]:
-        masked += "?" + "&".join(pairs)
-    return mask_text(masked)
-
-
-def _mask_parameter(pair: str) -> str:
-    name = pair.partition("=")[0]
-    if name == MASK or looks_like_key(name):
-        return MASK
-    return pair if name in _READABLE_PARAMETERS else f"{name}={MASK}"
+    return current_masker().mask_url(url)
 
 
 def mask_headers(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Every name is kept, and only the values that are known to be harmless."""
-    return {name.lower(): _mask_header(name.lower(), value) for name, value in headers}
-
-
-def _mask_header(name: str, value: str) -> str:
-    if name == "location":
-        return mask_url(value)
-    is_version = name.endswith("version") and not looks_like_key(value)
-    return mask_text(value) if is_version or name in _READABLE_HEADERS else MASK
+    return current_masker().mask_headers(headers)

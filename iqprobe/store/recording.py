@@ -9,7 +9,7 @@ from typing import Any
 
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
-from iqprobe.core.exchange import Exchange
+from iqprobe.core.exchange import Exchange, MaskedValue
 from iqprobe.core.jsontext import encode_json
 from iqprobe.store.credentials import Secret, find_secrets
 from iqprobe.store.exchange_fields import restore_fields, still_masked, stored_fields
@@ -17,10 +17,8 @@ from iqprobe.store.files import FORMAT, check_format, read_bytes, read_json, sto
 from iqprobe.store.masking import (
     PieceMasker,
     current_masker,
-    mask_headers,
     protect_exchange,
     protect_recent,
-    protecting,
 )
 
 REQUEST, RAW, ASSEMBLED, META = "request.json", "response.raw", "response.json", "meta.json"
@@ -44,29 +42,36 @@ class Recording:
         body: bytes,
         secrets: Iterable[Secret] | None = None,
     ) -> None:
-        """`secrets` are masked in these files only. Without them, the request's own are masked everywhere."""
+        """`secrets` are those that `find_secrets` gave for this request. They are masked in these files only.
+
+        Without them, they are found here, and masked in every output for a while.
+        """
         self.folder, self.exchange = folder, exchange
         self.size, self.is_flushed = 0, True
         self._pieces: list[bytes] = []
         headers = list(headers)
         self._is_own_request = secrets is None
         if secrets is None:
-            secrets = find_secrets(headers=headers, request=exchange.request, body=body)
-            if body:  # without one, nothing shows which doubtful values are ordinary data
-                protect_recent(secrets)
-        self._secrets = list(secrets)
-        with protecting(self._secrets):
-            self._masker, sent_headers = current_masker(), mask_headers(headers)
+            secrets = find_secrets(url=exchange.url or "", headers=headers, request=exchange.request, body=body)
+            protect_recent(secrets)
+        self._masker = current_masker().including(secrets).for_request(body)
         self._piece_masker = PieceMasker(self._masker)
-        self._meta = {"format": FORMAT, "time": timestamp(), "method": method, "request_headers": sent_headers}
-        masked_body = self._masker.mask(body)
-        self._masked = self._masker.masked_values(exchange.request) if masked_body != body else []
+        self._meta = {
+            "format": FORMAT,
+            "time": timestamp(),
+            "method": method,
+            "request_headers": self._masker.mask_headers(headers),
+        }
+        self._masked: list[MaskedValue] = []
+        if self._masker.mask_known(body) != body:
+            self._masked = self._masker.masked_values(exchange.request)
+            body = self._masker.mask(body)
         exchange.status, exchange.ending = None, "unfinished"
         with storing(folder):
             folder.mkdir(parents=True, exist_ok=True)
             self._write_meta()
             if body:
-                (folder / REQUEST).write_bytes(masked_body)
+                (folder / REQUEST).write_bytes(body)
             self._file = (folder / RAW).open("wb")
         self._started = time.perf_counter()
 
@@ -107,8 +112,7 @@ class Recording:
                 raise
 
     def _write_meta(self) -> None:
-        with protecting(self._secrets):
-            fields = stored_fields(self.exchange, self._masked)
+        fields = stored_fields(self.exchange, self._masked, self._masker)
         write_atomically(self.folder / META, encode_json(self._meta | fields) + b"\n")
 
 

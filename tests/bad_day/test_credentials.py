@@ -103,6 +103,7 @@ def test_ordinary_variables_are_no_credentials():
         ("X-Model", f"sk-{RANDOM}", True, True),
         ("X-Tenant", UUID, True, False),
         ("X-Tenant", UUID, False, True),
+        ("X-Tenant", "plum-orchard-4711", False, True),
         ("X-Gateway", RANDOM, True, True),
         ("Ocp-Apim-Subscription-Key", PLAIN, True, True),
     ],
@@ -171,6 +172,12 @@ def test_a_key_that_an_ellipsis_cuts(before):
 def test_a_secret_of_digits_leaves_numbers_alone():
     value = {"seed": 123456789012, "pin": "123456789012"}
     assert Masker([Secret("123456789012")]).mask_json(value) == {"seed": 123456789012, "pin": "*" * 12}
+
+
+def test_a_doubtful_value_of_an_earlier_request_does_not_change_a_later_one():
+    masker = Masker(find_secrets(headers=[("X-Tenant", UUID)], body=b"{}"))
+    later = json.dumps({"user": UUID}).encode()
+    assert masker.mask_text(UUID) == "*" * 36 and masker.for_request(later).mask(later) == later
 
 
 def test_only_harmless_header_values_are_kept(home):
