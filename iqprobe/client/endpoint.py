@@ -10,7 +10,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.servers.known import SERVERS
 from iqprobe.store.credentials import split_url
 from iqprobe.store.key_formats import looks_like_key
-from iqprobe.store.masking import mask_url, protect, protect_pairs, protect_url
+from iqprobe.store.masking import mask_url, protect, protect_headers, protect_url
 from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import PROTOCOLS
 
@@ -84,7 +84,7 @@ def choose_endpoint(
         endpoint.headers[header_name.strip()] = value.strip()
     endpoint.key = (endpoint.key or "").strip() or None
     protect(endpoint.key)
-    protect_pairs((name, value) for name, value in endpoint.headers.items() if value != endpoint.model)
+    protect_headers((name, value) for name, value in endpoint.headers.items() if value != endpoint.model)
     _check(endpoint)
     return endpoint
 

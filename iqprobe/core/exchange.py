@@ -47,3 +47,4 @@ class Exchange:
     expect: Expect | None = None
     expect_text: str | None = None  # a value from a tool result, which the answer must hold
     masked: list[MaskedValue] = field(default_factory=list)  # what `request` lacks, if it was read from a file
+    body_masked: bool = False  # it was read from a file, and asterisks in `body` stand for a secret

@@ -28,12 +28,15 @@ class _ExchangeFields:
     headers: dict[str, Any] | None = None
     arrivals: list[tuple[float, int]] | None = None
     masked: list[MaskedValue] | None = None
+    body_masked: bool | None = None
 
 
 _NAMES = [field.name for field in fields(_ExchangeFields)]
 
 
-def stored_fields(exchange: Exchange, masked: list[MaskedValue], masker: Masker) -> dict[str, Any]:
+def stored_fields(
+    exchange: Exchange, masker: Masker, masked: list[MaskedValue], *, body_masked: bool
+) -> dict[str, Any]:
     """Only text from outside is masked, so that no secret can spoil a value that iqprobe must read back."""
     return {name: getattr(exchange, name) for name in _NAMES} | {
         "url": exchange.url and masker.mask_url(exchange.url),
@@ -42,6 +45,7 @@ def stored_fields(exchange: Exchange, masked: list[MaskedValue], masker: Masker)
         "expect_text": exchange.expect_text and masker.mask_text(exchange.expect_text),
         "headers": masker.mask_headers(exchange.headers.items()),
         "masked": [asdict(value) for value in masked],
+        "body_masked": body_masked,
     }
 
 

@@ -194,9 +194,9 @@ def _exchange_fields(result: Result, exchange: Exchange, masker: Masker) -> dict
     request = dict(masker.mask_json(sent))
     if request != sent:
         masked = list(dict.fromkeys([*masked, *masker.masked_values(sent)]))
-    fields = stored_fields(exchange, masked, masker)
-    del fields["seconds"], fields["arrivals"]
     body = masker.mask_stream(exchange.body)
+    fields = stored_fields(exchange, masker, masked, body_masked=exchange.body_masked or body != exchange.body)
+    del fields["seconds"], fields["arrivals"]
     fields |= {
         "model": fields["model"] or as_text(request.get("model")) or None,
         "protocol": protocol.name,

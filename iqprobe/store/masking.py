@@ -267,9 +267,9 @@ def protect_environment(environ: Mapping[str, str]) -> None:
     _protected.add(lasting=credentials.in_environment(environ))
 
 
-def protect_pairs(pairs: Iterable[tuple[str, str]]) -> None:
+def protect_headers(headers: Iterable[tuple[str, str]]) -> None:
     """Mask, for the rest of the process, those headers that are credentials."""
-    _protected.add(lasting=credentials.in_headers(pairs))
+    _protected.add(lasting=credentials.in_headers(headers))
 
 
 def protect_url(url: str) -> None:

@@ -63,6 +63,7 @@ class Recording:
             "request_headers": self._masker.mask_headers(headers),
         }
         self._masked: list[MaskedValue] = []
+        self._body_masked = False
         if self._masker.mask_known(body) != body:
             self._masked = self._masker.masked_values(exchange.request)
             body = self._masker.mask(body)
@@ -97,6 +98,7 @@ class Recording:
         received = b"".join(self._pieces)
         set_decoded_body(exchange, received)
         if (masked := self._masker.mask_stream(exchange.body)) != exchange.body:
+            self._body_masked = True
             was_inflated = exchange.body != received
             write_atomically(self.folder / RAW, zlib.compress(masked, wbits=31) if was_inflated else masked)
             if self._is_own_request:
@@ -112,7 +114,7 @@ class Recording:
                 raise
 
     def _write_meta(self) -> None:
-        fields = stored_fields(self.exchange, self._masked, self._masker)
+        fields = stored_fields(self.exchange, self._masker, self._masked, body_masked=self._body_masked)
         write_atomically(self.folder / META, encode_json(self._meta | fields) + b"\n")
 
 
