@@ -60,9 +60,14 @@ def differs_from_instructions(prompt: str) -> Finding | None:
     return Finding("DIALECT_MISMATCH", f"the model is told to write calls with {lacking}, and past calls lack it")
 
 
+def call_markers(instructions: str) -> list[str]:
+    """The markers that are named for calls, such as <tool_call>."""
+    return list(dict.fromkeys(marker for marker in MARKER.findall(instructions) if _CALL_MARKER.search(marker)))
+
+
 def _lacking_marker(instructions: str, written: str) -> str | None:
     """A pair of tags counts as an example, and a tag that is only named does not. One whole pair must be used."""
-    markers = [marker for marker in MARKER.findall(instructions) if _CALL_MARKER.search(marker)]
+    markers = call_markers(instructions)
     pairs = [(opener, closer) for closer in markers if (opener := closer.replace("/", "", 1)) != closer]
     lacking = [[tag for tag in pair if tag not in written] for pair in pairs if pair[0] in markers]
     return min(lacking, key=len)[0] if lacking and all(lacking) else None

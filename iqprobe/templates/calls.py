@@ -28,14 +28,15 @@ def measure_calls(samples: Samples) -> CallStyle:
         found = re.search(words, between(written(value), KEYS[0], KEYS[1]), re.IGNORECASE)
         return found[0] if found else None
 
-    tricky = f'{VALUES[0]}"\\\n{VALUES[0]}'
-    closer = MARKER.match(after(text := written(tricky), VALUES[0]).lstrip())
+    needs_escaping = f'{VALUES[0]}"\\\n{VALUES[0]}'
+    is_raw = needs_escaping in written(needs_escaping)
+    closer = MARKER.match(after(written(needs_escaping), VALUES[0]).lstrip())
     history = after(samples.text(samples.tool_loop()), QUESTION).partition(RESULTS[0])[0]
     return CallStyle(
         example=_example(samples),
-        raw_strings=tricky in text,
+        raw_strings=is_raw,
         untyped=written("123") == written(123),
-        value_end=closer[0] if closer and tricky in text else None,
+        value_end=closer[0] if closer and is_raw else None,
         true=spelling(True, "true") or "true",
         null=spelling(None, "null|none"),
         name_from_id=NAMES[0] not in history and IDS[0] in history,

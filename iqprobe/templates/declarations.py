@@ -3,7 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
-from iqprobe.prompts.markers import MARKER, difference
+from iqprobe.core.jsontext import dump_json
+from iqprobe.prompts.layout import call_markers
+from iqprobe.prompts.markers import difference
 from iqprobe.templates.layout import Layout
 from iqprobe.templates.render import TooDeep
 from iqprobe.templates.samples import (
@@ -28,7 +30,6 @@ _FORMS = {
     "XML tags": r"""<[^<>]{{0,40}}name>\s*{name}\s*<|<[^<>]{{0,40}}[="']{name}["']?[^<>]{{0,40}}>""",
     "key:value text": r"{name}\s*\{{",
 }
-_CALL_MARKER = re.compile(r"(?:tool|function)[_▁]?calls?\W*$", re.I)
 _WORD, _OTHER_WORD = "zqred", "zqblue"
 _PROSE_RULE = re.compile(r"(?=.*\bcall)(?=.*\b(before|after)\b).*\b(text|prose|language|explanation|reasoning)\b", re.I)
 
@@ -83,6 +84,27 @@ def declaration_form(text: str, name: str) -> tuple[str, int] | None:
 
 def measure_declarations(samples: Samples, layout: Layout) -> Declarations:
     prompt = samples.text(samples.first_turn)
+    lost, raises_on, extra_tags = ([], [], []) if _writes_schema_verbatim(samples) else _try_each_keyword(samples)
+    bare = {"type": "function", "function": {"name": NAMES[0], "parameters": {"type": "object", "properties": {}}}}
+    if _declared(samples, bare) is None:
+        raises_on.append("no description")
+    section = difference(samples.text(samples.first_turn, None), prompt)[2]
+    rule = next((line.strip(" -*") for line in section.splitlines() if _PROSE_RULE.match(line[:400])), None)
+    form = declaration_form(prompt, NAMES[0])
+    named = form[0] if form else "plain text"
+    return Declarations(_place(samples, layout), named, lost, raises_on, extra_tags, rule, call_markers(section))
+
+
+def _writes_schema_verbatim(samples: Samples) -> bool:
+    """Most templates write a schema as JSON. One render shows that, and then no keyword needs a test of its own."""
+    properties = {f"{KEYS[0]}{number}": keyword.one for number, keyword in enumerate(_KEYWORDS)}
+    declared = _tool_with_definition(_WORD, properties)
+    schema, prompt = dump_json(declared["function"]["parameters"]), _declared(samples, declared) or ""
+    return "".join(schema.split()) in "".join(prompt.split())
+
+
+def _try_each_keyword(samples: Samples) -> tuple[list[str], list[str], list[str]]:
+    """The keywords that are lost, those that raise an error, and those that are written as a tag of their own."""
     lost, raises_on, extra_tags = [], [], []
     for name, one, other in _variants():
         first = _declared(samples, one)
@@ -91,35 +113,32 @@ def measure_declarations(samples: Samples, layout: Layout) -> Declarations:
             raises_on.append(name)
         elif first == second:
             lost.append(name)
-        elif f"<{name}>" in first and f"<{name}>" not in prompt:
+        elif f"<{name}>" in first and f"<{name}>" not in samples.text(samples.first_turn):
             extra_tags.append(name)
-    bare = {"type": "function", "function": {"name": NAMES[0], "parameters": {"type": "object", "properties": {}}}}
-    if _declared(samples, bare) is None:
-        raises_on.append("no description")
-    section = difference(samples.text(samples.first_turn, None), prompt)[2]
-    rule = next((line.strip(" -*") for line in section.splitlines() if _PROSE_RULE.match(line[:400])), None)
-    form = declaration_form(prompt, NAMES[0])
-    markers = list(dict.fromkeys(marker for marker in MARKER.findall(section) if _CALL_MARKER.search(marker)))
-    named = form[0] if form else "plain text"
-    return Declarations(_place(samples, layout), named, lost, raises_on, extra_tags, rule, markers)
+    return lost, raises_on, extra_tags
 
 
 def _declared(samples: Samples, declared: dict[str, Any]) -> str | None:
     try:
         return samples.render(samples.first_turn, [declared])
-    except TooDeep:  # a macro that walks types may never reach the bottom of an unfamiliar one
+    except TooDeep:  # a macro that walks through types may recurse for ever on one that it does not know
         return None
 
 
 def _variants() -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """For each keyword, two tools that differ only in it."""
     name, key = NAMES[0], KEYS[0]
-    plain, referring = {key: parameter("string")}, {key: {"description": "Zqabout", "$ref": "#/$defs/Item"}}
-    one, other = (tool(name, referring, **{"$defs": {"Item": _nested(word)}}) for word in (_WORD, _OTHER_WORD))
+    plain = {key: parameter("string")}
     return [
         ("required", tool(name, plain), tool(name, plain, required=[])),
         *((row.name, tool(name, {key: row.one}), tool(name, {key: row.other})) for row in _KEYWORDS),
-        ("$defs", one, other),
+        ("$defs", _tool_with_definition(_WORD, {}), _tool_with_definition(_OTHER_WORD, {})),
     ]
+
+
+def _tool_with_definition(word: str, other_properties: dict[str, Any]) -> dict[str, Any]:
+    properties = {KEYS[0]: {"description": "Zqabout", "$ref": "#/$defs/Item"}, **other_properties}
+    return tool(NAMES[0], properties, **{"$defs": {"Item": _nested(word)}})
 
 
 def _place(samples: Samples, layout: Layout) -> str:

@@ -83,6 +83,7 @@ def _from_marker(text: str) -> str:
 
 
 def _result(samples: Samples, user: Delimiters, assistant: Delimiters) -> tuple[Delimiters | None, str | None]:
+    """What surrounds a tool's result, and whose turn it is in."""
     loop = samples.history_text(samples.tool_loop())
     if RESULTS[0] not in loop:
         return None, None
@@ -94,15 +95,13 @@ def _result(samples: Samples, user: Delimiters, assistant: Delimiters) -> tuple[
     delimiters = Delimiters(*(side.replace(NAMES[0], "NAME").replace(IDS[0], "ID") for side in sides))
     if user.open.strip() and user.open.strip() in gap:
         return delimiters, "user"
-    before_next_answer = between(
-        samples.history_text([*samples.tool_loop(), chat_message("assistant", ANSWER)]), RESULTS[0], ANSWER
-    )
+    answered = samples.history_text([*samples.tool_loop(), chat_message("assistant", ANSWER)])
+    before_answer = between(answered, RESULTS[0], ANSWER)
     header = THOUGHT_MARKER.split(assistant.open)[0].strip()
-    ended = assistant.close.strip() in gap
-    return (
-        delimiters,
-        "assistant" if header and before_next_answer and header not in before_next_answer and not ended else "own",
-    )
+    answer_has_no_header = header and before_answer and header not in before_answer
+    if answer_has_no_header and assistant.close.strip() not in gap:
+        return delimiters, "assistant"
+    return delimiters, "own"
 
 
 def history_rewrite(samples: Samples, has_calls: bool) -> str | None:
@@ -115,10 +114,16 @@ def history_rewrite(samples: Samples, has_calls: bool) -> str | None:
         # Only the text up to the last message counts: what closes it may be a generation prompt.
         early = early[: early.rfind(history[count - 1]["content"]) + 1]
         if final and not final.startswith(early):
-            lost = early[len(common_start(early, final)) :]
-            if THOUGHT in early and THOUGHT not in final:
-                return "past reasoning is dropped"
-            if any(mark in lost for mark in (DESCRIPTION, SYSTEM)):
-                return f"the {'tools move' if DESCRIPTION in lost else 'system text moves'} to the last user turn"
-            return "past reasoning is dropped" if LAST_THOUGHT in lost else "a past turn's markers change"
+            return _describe_rewrite(early, final)
     return None
+
+
+def _describe_rewrite(early: str, final: str) -> str:
+    changed = early[len(common_start(early, final)) :]
+    if THOUGHT in early and THOUGHT not in final:
+        return "past reasoning is dropped"
+    if DESCRIPTION in changed:
+        return "the tools move to the last user turn"
+    if SYSTEM in changed:
+        return "the system text moves to the last user turn"
+    return "past reasoning is dropped" if LAST_THOUGHT in changed else "a past turn's markers change"

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from iqprobe.checks.case import Rules
+from iqprobe.checks.finish import finish
 from iqprobe.checks.judge import judge_text
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.result import Result
@@ -15,7 +16,7 @@ def judge_with_template(text: str, tools: Any, template: str) -> Result:
     rules = _rules_of(template)
     if isinstance(rules, CannotTest):
         result = judge_text(text, tools)
-        result.findings.insert(0, rules.finding())
+        result.findings = finish([rules.finding(), *result.findings], Rules())
         return result
     result = judge_text(text, tools, rules)
     if not rules.dialects:

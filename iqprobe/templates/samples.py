@@ -87,11 +87,10 @@ class Samples:
         content: str | None = "",
         thought: str | None = None,
         results: Sequence[str] = RESULTS,
-        ids: Sequence[str] = IDS,
     ) -> list[Message]:
         """The first turn, an assistant's turn with calls, and their results."""
         tool_calls, result_messages = [], []
-        for call_id, (name, args), result in zip(ids, calls, results, strict=False):
+        for call_id, (name, args), result in zip(IDS, calls, results, strict=False):
             needs_encoding = self.renderer.forms.needs_string_arguments and not isinstance(args, str)
             arguments = dump_json(args) if needs_encoding else args
             tool_calls.append({"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}})

@@ -4,7 +4,7 @@ from iqprobe.core.code import Code
 
 CODES = (
     Code("TEMPLATE_CORRUPTS", "template", "error",
-        "The template changes or drops part of a call or a result, without an error.",
+        "The template changes or drops part of a call or a result, and raises no error.",
         "Correct the template where it writes that part, or use the one that came with the model."),
     Code("PARALLEL_CALL_DROPPED", "template", "error",
         "Of several calls in one turn, only one reaches the prompt.",

@@ -18,7 +18,7 @@ def show_verdict(screen: Screen, source: str, findings: list[Finding], about: st
 
 def show_briefly(screen: Screen, findings: list[Finding]) -> None:
     """In the order given. A fix is shown once, and only for an error or for the user's own input."""
-    fixes = {CATALOG["BAD_INPUT"].fix}  # which says nothing
+    fixes = {CATALOG["BAD_INPUT"].fix}  # this one is too general to be worth a line
     for finding in findings:
         screen.line((f"{finding.code}:", "bold red" if finding.is_error else "bold yellow"), f" {finding.message}")
         if (finding.is_error or finding.request_at) and finding.fix not in fixes:

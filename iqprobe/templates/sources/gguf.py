@@ -51,7 +51,7 @@ class _Reader:
         self.position = position
 
     def value(self, kind: int) -> Any:
-        """An array is skipped, and stands as the range from its start over its length."""
+        """An array is skipped. Its value is a range that begins at the array's position and has its length."""
         if kind == _STRING:
             return self.string()
         if kind != _ARRAY:

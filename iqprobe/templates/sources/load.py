@@ -75,7 +75,7 @@ def _load(source: str, options: FetchOptions) -> ChatTemplate:
 
 
 def _is_model_id(source: str) -> bool:
-    """What looks like a mistyped path stays on this machine."""
+    """Text that looks like a mistyped path is not sent to the hub."""
     if source.startswith(HUB_PREFIX):
         return bool(_MODEL_ID.fullmatch(source.removeprefix(HUB_PREFIX)))
     return bool(_MODEL_ID.fullmatch(source)) and not _FILE_ENDING.search(source) and not Path(source).parent.exists()
@@ -112,7 +112,7 @@ def _token_config(folder: Path) -> dict[str, Any]:
 
 
 def _folder_config(folder: Path) -> dict[str, Any]:
-    """Jinja files outrank the configuration's own template, as in transformers."""
+    """Jinja files are preferred to the template in the configuration, as in transformers."""
     config = _token_config(folder)
     files = {DEFAULT: folder / JINJA_FILE} | {
         path.stem: path for path in sorted(folder.glob("additional_chat_templates/*.jinja"))
