@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from iqprobe.core.errors import BadInput
-from iqprobe.core.exchange import Exchange, Expect
+from iqprobe.core.exchange import Exchange, Expect, MaskedValue
 from iqprobe.core.jsontext import parse_json
-from iqprobe.core.paths import as_text, dig
+from iqprobe.core.paths import as_text, dig, format_path
 from iqprobe.inputs.readers import bare_body
 from iqprobe.inputs.readers.known import only_exchange, reader_for
 from iqprobe.inputs.readers.reader import InputFile
 from iqprobe.store.failures import is_failure, read_failure
 from iqprobe.store.files import read_json
-from iqprobe.store.masking import protect_request
+from iqprobe.store.masking import SHORTEST_MASK, protect_request
 from iqprobe.wire.protocol import Protocol
 from iqprobe.wire.protocols import CHAT, PROTOCOLS, protocol_of_request
 
@@ -38,6 +38,16 @@ class Payload:
     user_fields: frozenset[str] = frozenset()  # fields that the user set, which are never adjusted
     protocol_is_inferred: bool = False  # from the request's shape, and not from a recording
     limit_is_fixed: bool = False  # the token limit keeps its value, under whichever name the server needs
+    masked: tuple[MaskedValue, ...] = ()  # the secrets that a stored request lacks
+
+    def require_unmasked(self) -> None:
+        """Asterisks in place of a secret would make it another request, and its verdict would mislead."""
+        paths = [value.path for value in self.masked if SHORTEST_MASK in as_text(dig(self.request, *value.path))]
+        if paths:
+            raise BadInput(
+                f"the stored request can't be sent, because a secret is masked in {', '.join(map(format_path, paths))}",
+                "Give each value with `iqprobe tool-probe --set PATH=VALUE`, or put the whole request in a file.",
+            )
 
     def set_tools(self, tools: Any) -> None:
         """A request in a protocol's own form is not converted when it is sent, so its new tools are converted now."""
@@ -69,6 +79,7 @@ class Overrides(NamedTuple):
             payload.set_stream(self.stream)
         for setting in self.settings:
             apply_setting(payload, setting)
+        payload.require_unmasked()
         return payload
 
 
@@ -85,6 +96,7 @@ def stored_payload(exchange: Exchange, source: object) -> Payload:
         raise BadInput(f"{source} holds no prompt, so there is no request to send")
     payload = Payload(exchange.request, _native_name(protocol), exchange.model, stream=bool(exchange.stream))
     payload.expect, payload.expect_text = exchange.expect, exchange.expect_text
+    payload.masked = tuple(exchange.masked)
     return payload
 
 

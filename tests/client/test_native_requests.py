@@ -1,5 +1,7 @@
 """A request in a protocol's own form goes out unchanged, on that protocol's route."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.bodies import REQUEST, WEATHER, encode
@@ -68,3 +70,13 @@ def test_the_chat_route_can_be_chosen_but_no_third_protocol(cli, fake, sent, sav
     )
     done = cli("tool-probe", "ask.json", "--protocol", "gemini", "--base-url", server.url)
     assert done.status == 2 and "--protocol ollama" in done.err and not server.seen
+
+
+def test_a_masked_secret_is_never_sent_as_asterisks(cli, fake, sent, save):
+    request = REQUEST | {"api_key": "sk-madeup-5c4b3a29187f6e5d4c3b"}
+    sent("tool-probe", save("ask.json", request))
+    (failure,), server = Path("failures").glob("*.json"), fake({})
+    for command in ("tool-probe", "loop"):
+        done = cli(command, failure, "--base-url", server.url)
+        assert done.status == 2 and "api_key" in done.err and not server.seen
+    assert sent("tool-probe", failure, "--set", f"api_key={request['api_key']}")[1]["api_key"] == request["api_key"]

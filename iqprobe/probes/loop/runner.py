@@ -36,7 +36,8 @@ class Plan:
         if self.payload.protocol:
             fix = "Write it with OpenAI's `messages` and `tools`; --protocol converts each turn."
             raise BadInput("loop needs a chat-style payload", fix)
-        chat_messages(self.payload.request)
+        self.payload.require_unmasked()
+        chat_messages(self.payload.request)  # refuses a conversation of the wrong shape
 
 
 def default_payload(*, stream: bool) -> Payload:
