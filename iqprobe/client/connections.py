@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -21,8 +22,11 @@ from iqprobe.core.errors import BadInput
 from iqprobe.store.masking import mask_url
 
 # llama.cpp closes a connection just after a stream, and uvicorn just after an error, both without saying so.
-_CLOSING_SECONDS = 1.0
+# If a connection is still open after this long, the server was not closing it.
+_CLOSING_SECONDS = 0.5
 _IDLE_SECONDS = 4.0  # uvicorn, llama.cpp and Node close a connection that has been idle for 5 seconds
+
+ReplyKind = Literal["plain", "stream", "error"]
 
 
 @dataclass(slots=True)
@@ -30,11 +34,16 @@ class Connection:
     """A pool that only ever holds one socket. A shared pool gets slower with every socket that it holds."""
 
     pool: httpcore.AsyncConnectionPool
-    reusable_from: float = 0.0
+    last_reply: ReplyKind = "plain"
+    idle_since: float = 0.0
 
-    def expect_close(self) -> None:
-        """The server may be about to close it. If it does so soon enough, the pool sees that and connects again."""
-        self.reusable_from = time.monotonic() + _CLOSING_SECONDS
+    @property
+    def just_used(self) -> bool:
+        return time.monotonic() - self.idle_since < _CLOSING_SECONDS
+
+    @property
+    def is_open(self) -> bool:
+        return any(socket.is_idle() and not socket.has_expired() for socket in self.pool.connections)
 
 
 class Connections:
@@ -44,22 +53,54 @@ class Connections:
         address = urlsplit(endpoint.base_url)
         self._tls, self._proxy = _tls_context(address, endpoint.ca_file), _proxy_for(address)
         self._idle: list[Connection] = []
-        self.may_reuse = True
+        self._in_flight = 0
+        self._safe_after: set[ReplyKind] = {"plain"}  # the replies after which this server keeps a connection open
+        self._watched: Connection | None = None  # left unused after a stream, to see whether the server closes it
+        self._may_reuse = True
 
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[Connection]:
-        connection = self._idle.pop() if self._idle else self._new_connection()
+        self._check_watched()
+        connection = self._take()
+        self._in_flight += 1
         try:
-            if not self.may_reuse or time.monotonic() < connection.reusable_from:
-                await connection.pool.aclose()
-                connection.reusable_from = 0.0
+            if not self._may_reuse or self._may_be_closing(connection):
+                await connection.pool.aclose()  # the pool then connects again
             yield connection
         finally:
+            self._in_flight -= 1
+            connection.idle_since = time.monotonic()
             self._idle.append(connection)
 
+    def stop_reusing(self) -> None:
+        """For a server that dropped a connection which seemed safe to use."""
+        self._may_reuse = False
+
     async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().pool.aclose()
+        for connection in filter(None, [*self._idle, self._watched]):
+            await connection.pool.aclose()
+
+    def _take(self) -> Connection:
+        if not self._idle:
+            return self._new_connection()
+        connection = self._idle.pop()
+        # Only when requests overlap: a server that handles one connection at a time would wait on the watched one.
+        may_watch = self._in_flight and self._watched is None and connection.last_reply == "stream"
+        if may_watch and self._may_be_closing(connection):
+            self._watched = connection
+            return self._new_connection()
+        return connection
+
+    def _check_watched(self) -> None:
+        """Once a server is seen to keep a connection after a stream, a bulk run need not connect for each request."""
+        if self._watched and not self._watched.just_used:
+            if self._watched.is_open:
+                self._safe_after.add("stream")
+            self._idle.append(self._watched)
+            self._watched = None
+
+    def _may_be_closing(self, connection: Connection) -> bool:
+        return connection.last_reply not in self._safe_after and connection.just_used
 
     def _new_connection(self) -> Connection:
         return Connection(httpcore.AsyncConnectionPool(self._tls, self._proxy, keepalive_expiry=_IDLE_SECONDS))

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 import httpcore
 
 from iqprobe import __version__
-from iqprobe.client.connections import Connections, user_and_password
+from iqprobe.client.connections import Connections, ReplyKind, user_and_password
 from iqprobe.client.endpoint import Endpoint
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
@@ -122,7 +122,7 @@ class Recorder:
             exchange.detail = mask_text(f"{exchange.url}: {_describe_error(error, exchange)}")
             was_dropped = exchange.status is None and not isinstance(error, httpcore.LocalProtocolError)
             if was_dropped and not progress.is_on_new_connection:
-                self._connections.may_reuse = False
+                self._connections.stop_reusing()
                 exchange.detail += "; the connection had been kept open, so later requests will each get a new one"
         except (asyncio.CancelledError, KeyboardInterrupt):
             exchange.ending = "interrupted"
@@ -149,9 +149,8 @@ class Recorder:
             exchange.headers = mask_headers(
                 (name.decode(), value.decode("utf-8", "replace")) for name, value in response.headers
             )
+            connection.last_reply = _reply_kind(exchange)
             await receive(response)
-            if _may_close_after(exchange):
-                connection.expect_close()
 
 
 def _target_of(url: str) -> bytes:
@@ -175,10 +174,11 @@ def mark_too_large(exchange: Exchange) -> None:
     exchange.ending, exchange.detail = "over_limit", f"the body is past {limits.BODY_BYTES >> 20} MiB"
 
 
-def _may_close_after(exchange: Exchange) -> bool:
-    """Servers are known to close a connection without notice after a stream, and after an error."""
+def _reply_kind(exchange: Exchange) -> ReplyKind:
+    if (exchange.status or 0) >= 400:
+        return "error"
     is_stream = exchange.stream or exchange.headers.get("content-type", "").startswith(_STREAM_TYPES)
-    return bool(is_stream) or (exchange.status or 0) >= 400
+    return "stream" if is_stream else "plain"
 
 
 def _describe_wait(exchange: Exchange, progress: _Progress) -> str:

@@ -70,11 +70,35 @@ def test_a_server_that_drops_a_kept_connection_gets_new_ones(home, fake):
     assert endings == ["complete", "connect_failed", "complete", "complete", "complete"]
 
 
-def test_plain_replies_share_one_connection(home, fake, monkeypatch):
-    accepted, accept = [], FakeServer.get_request
-    monkeypatch.setattr(FakeServer, "get_request", lambda server: accepted.append(1) or accept(server))
+@pytest.fixture
+def accepted(monkeypatch):
+    """One entry for each connection that a fake server accepts."""
+    connections, accept = [], FakeServer.get_request
+    monkeypatch.setattr(FakeServer, "get_request", lambda server: connections.append(1) or accept(server))
+    return connections
+
+
+def test_plain_replies_share_one_connection(home, fake, accepted):
     forward(fake(TEXT).url, 5)
     assert len(accepted) == 1
+
+
+def slowly(answer):
+    return lambda _: time.sleep(0.05) or answer
+
+
+STREAMED_IN_BULK = ("tool-probe", "--model", "m", "--stream", "--repeat", 60, "--concurrency", 2)
+
+
+def test_a_server_that_keeps_connections_after_streams_has_them_reused(cli, fake, accepted):
+    assert cli(*STREAMED_IN_BULK, "--base-url", fake(slowly(streamed(GOOD_CALL))).url).status == 0
+    assert len(accepted) < 30
+
+
+def test_a_server_that_closes_them_never_has(cli, fake, accepted):
+    server = fake(slowly(closes_soon_after(streamed(GOOD_CALL))))
+    assert cli(*STREAMED_IN_BULK, "--base-url", server.url).status == 0
+    assert len(server.posts) == len(accepted) == 60
 
 
 def test_a_handshake_that_never_ends_is_no_slow_reply(cli):
