@@ -102,15 +102,18 @@ class Session:
             self._roots[protocol.name] = self.endpoint.roots(protocol)
         return self._roots[protocol.name]
 
-    async def ask(self, payload: Payload, folder: Path) -> Result:
-        """Send one chat request. `folder` ends up with the exchange that was judged, and the others beside it."""
+    async def ask(self, payload: Payload, folder: Path, *, retry_busy: bool = True) -> Result:
+        """Send one chat request. `folder` ends up with the exchange that was judged, and any earlier tries beside it.
+
+        Without `retry_busy`, a reply that says that the server is busy is returned at once.
+        """
         protocol = self.protocol_for(payload)
         try:
             model = await self._choose_model(payload, protocol, folder)
         except _NoModel as missing:
             result = missing.result
         else:
-            result = await self._ask_until_answered(_Question(payload, protocol, model), folder)
+            result = await self._ask_until_answered(_Question(payload, protocol, model), folder, retry_busy)
             await self._name_the_models(result, protocol, folder)
         result.source = result.run = folder.as_posix()
         return result
@@ -137,7 +140,7 @@ class Session:
         headers = self.endpoint.request_headers(protocol)
         await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
 
-    async def _ask_until_answered(self, question: _Question, folder: Path) -> Result:
+    async def _ask_until_answered(self, question: _Question, folder: Path, retry_busy: bool) -> Result:
         """Send again while the server is busy, or refuses an option that iqprobe chose. One timeout covers it all."""
         payload, timeout = question.payload, self.endpoint.timeout
         adjustments = Adjustments()
@@ -149,24 +152,23 @@ class Session:
             if times_adjusted and result.reply.has_message and not result.reply.error:
                 # Only a change that helped is kept, since a refusal may name an option that was not its cause.
                 self._adjustments = self._adjustments.merged(adjustments)
-            delay: float | None = 0
-            if times_adjusted < _MAX_ADJUSTMENTS and (adjusted := adjustments.after(result, payload)):
-                adjustments, times_adjusted = adjusted, times_adjusted + 1
-            else:
-                adjusted, delay = None, retry_delay(result, times_busy)
-                times_busy += 1
             # Waiting for a turn under --rate is not the server's time, so it is not taken off.
             timeout -= (result.exchange and result.exchange.seconds) or 0
-            if delay is None or (delay >= timeout and not adjusted):
-                return result
-            if self.has_budget:
+            adjusted = adjustments.after(result, payload) if times_adjusted < _MAX_ADJUSTMENTS else None
+            if adjusted:
+                adjustments, times_adjusted = adjusted, times_adjusted + 1
+            else:
+                delay = retry_delay(result, times_busy) if retry_busy and self.has_budget else None
+                if delay is None or delay >= timeout:
+                    return result
                 await asyncio.sleep(delay)
+                timeout, times_busy = timeout - delay, times_busy + 1
             if not self.has_budget:
                 if adjusted:  # the refusal was of iqprobe's own choice, so it must not stand as the server's fault
                     result.findings = self.finish([self.budget_spent().finding()])
                 return result
             set_aside(folder)
-            timeout = round(max(timeout - delay, _SHORTEST_TIMEOUT), 1)
+            timeout = round(max(timeout, _SHORTEST_TIMEOUT), 1)
 
     def _known_adjustments(self) -> Adjustments:
         return self._adjustments.merged(Adjustments(context_length=self.context_length))

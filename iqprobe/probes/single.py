@@ -48,8 +48,11 @@ async def probe(session: Session, payload: Payload, failures: FailureStore) -> P
 
 
 async def ask_with_room_to_think(session: Session, payload: Payload, folder: Path) -> Result:
-    """A limit that iqprobe chose must not be the reason why a thinking model fails."""
-    result = await session.ask(payload, folder)
+    return await room_to_think(session, payload, await session.ask(payload, folder))
+
+
+async def room_to_think(session: Session, payload: Payload, result: Result) -> Result:
+    """Ask again if a thinking model used up a limit that iqprobe chose, since that must not be why it fails."""
     if not (_may_raise_limit(payload) and _ran_out_of_tokens(result)):
         return result
     roomier = replace(payload, request=payload.request | {"max_tokens": THINKING_LIMIT})
@@ -59,6 +62,7 @@ async def ask_with_room_to_think(session: Session, payload: Payload, folder: Pat
     elif not session.has_budget:
         cause = session.budget_spent().finding()
     else:
+        folder = Path(result.run or "")
         set_aside(folder)
         first, result = result, await session.ask(roomier, folder)
         if _was_refused(result):  # only the limit changed, so the refusal is not a fault of the server
