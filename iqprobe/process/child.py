@@ -4,10 +4,12 @@ This is not `multiprocessing`, which either forks a process that has threads or 
 `__main__` again, and can't run another Python.
 """
 
+import math
 import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -15,6 +17,7 @@ from typing import Any, NoReturn
 from iqprobe.process import child_main
 
 START_SECONDS = 60
+_WATCH_SECONDS = 0.1  # how late a time limit may be noticed
 
 
 class ChildError(Exception):
@@ -74,6 +77,8 @@ class ChildProcess:
         except OSError as error:
             raise ChildNotStarted(str(error)) from None
         self._arguments = arguments
+        self._deadline, self._closed = math.inf, threading.Event()
+        threading.Thread(target=self._kill_when_late, daemon=True).start()
 
     def wait_until_ready(self) -> None:
         """Raises ChildNotStarted."""
@@ -94,6 +99,7 @@ class ChildProcess:
         return self._exchange((seconds, message), seconds)
 
     def close(self) -> None:
+        self._closed.set()
         with suppress(OSError), self._process:
             self._process.kill()
 
@@ -101,10 +107,7 @@ class ChildProcess:
         messages, answers = self._process.stdin, self._process.stdout
         assert messages and answers
         pickled = pickle.dumps(message, child_main.PICKLE_PROTOCOL)
-        # Windows can't wait on a pipe with a timeout, so a timer ends the wait by killing the child.
-        timer = threading.Timer(seconds, self._time_out)
-        timer.daemon = True
-        timer.start()
+        self._deadline = time.monotonic() + seconds
         try:
             with suppress(OSError, ValueError):  # a child that has exited may have left its reason
                 messages.write(pickled)
@@ -119,8 +122,11 @@ class ChildProcess:
             self.close()
             raise
         finally:
-            timer.cancel()
+            self._deadline = math.inf
 
-    def _time_out(self) -> None:
-        self._timed_out = True
-        self._process.kill()
+    def _kill_when_late(self) -> None:
+        """Windows can't wait on a pipe with a timeout, so this thread ends the wait by killing the child."""
+        while not self._closed.wait(_WATCH_SECONDS):
+            if time.monotonic() > self._deadline:
+                self._timed_out = True
+                self._process.kill()
