@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from iqprobe.core.errors import BadInput
-from iqprobe.inputs.payload import load_payload
 from iqprobe.templates.messages import without_null_content
 from iqprobe.templates.render import chat_messages
 from iqprobe.wire.protocols import CHAT, protocol_of_request
@@ -26,6 +25,8 @@ class ChatRequest(NamedTuple):
 
 def load_chat_request(path: Path) -> ChatRequest:
     """From a request in any protocol, a failure file, or a run."""
+    from iqprobe.inputs.payload import load_payload  # most audits have no request, and need none of the readers
+
     payload = load_payload(path)
     request = as_chat_request(payload.request, payload.protocol)
     try:
