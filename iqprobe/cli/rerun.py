@@ -56,5 +56,5 @@ def _send(run: BulkCommand, suite: Suite, reporter: Reporter) -> BulkSummary:
         return suite.summary_if_not_sent(error, run.gate)
     announce_rare_faults(run.notes, suite.cases)
     job = run.launch.job
-    handler = RerunHandler(session, suite.cases, run.beside_progress(reporter.add), stop_early=not job.repeat)
+    handler = RerunHandler(session, suite.cases, run.beside_progress(reporter.add), stop_early=not job.needs_rates)
     return run.send(Runner(handler, plan, job))

@@ -1,7 +1,9 @@
 """Archive the failures of a bulk run, each with how often it was seen."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from iqprobe.client.session import Session
@@ -12,7 +14,7 @@ from iqprobe.probes.bulk.plan import Plan, Try
 from iqprobe.probes.bulk.tally import Tally
 from iqprobe.store.failures import FailureStore, Seen, failure_document, record_seen, write_failure
 from iqprobe.store.files import storing
-from iqprobe.store.journal import finished_entries
+from iqprobe.store.journal import Entry, finished_entries
 
 
 class ArchivingHandler(TryHandler):
@@ -39,7 +41,7 @@ class ArchivingHandler(TryHandler):
     def on_end(self, tally: Tally) -> None:
         if not tally.failed:
             return
-        for path, seen in self._final_rates(tally).items():
+        for path, seen in self._final_rates(tally):
             with suppress(CannotTest):  # the file was moved or removed meanwhile, and the results still stand
                 record_seen(path, seen)
 
@@ -52,21 +54,34 @@ class ArchivingHandler(TryHandler):
             write_failure(path, failure_document(result, seen))
         return path
 
-    def _final_rates(self, tally: Tally) -> dict[Path, Seen]:
+    def _final_rates(self, tally: Tally) -> Iterator[tuple[Path, Seen]]:
         """A request that failed only once may have been unlucky, so it gets the rate of its code in the whole run."""
-        folder, total = self.session.run.folder, self._plan.total
-        own_folder = folder / "failures" if self._plan.private else self._failures.folder
-        failed = Counter(
-            (entry.request_id, entry.codes[0], Path(entry.failure).name)
-            for entry in finished_entries(folder, total)
-            if entry.failure and entry.codes
-        )
-        failed_again = {request for (request, _, _), times in failed.items() if times > 1}
-        tries: Counter[str | None] = Counter()
-        if failed_again:
-            requests = (entry.request_id for entry in finished_entries(folder, total))
-            tries.update(request for request in requests if request in failed_again)
-        return {
-            own_folder / name: Seen(times, tries[request]) if times > 1 else Seen(tally.codes[code], tally.tested)
-            for (request, code, name), times in failed.items()
-        }
+        run_folder, plan = self.session.run.folder, self._plan
+        folder = run_folder / "failures" if plan.private else self._failures.folder
+        for request in _by_request(finished_entries(run_folder, plan.total), plan.total // plan.inputs):
+            for (code, name), times in request.failures.items():
+                if times > 1:
+                    yield folder / name, Seen(times, request.tries)
+                elif tally.codes[code] < tally.tested:  # or else the file already says that every try failed
+                    yield folder / name, Seen(tally.codes[code], tally.tested)
+
+
+@dataclass(slots=True)
+class _RequestCounts:
+    tries: int = 0
+    failures: Counter[tuple[str, str]] = field(default_factory=Counter)  # by code and file name
+
+
+def _by_request(entries: Iterable[Entry], repeat: int) -> Iterator[_RequestCounts]:
+    """A request is given as soon as all its tries are read, so that memory stays flat."""
+    unfinished: defaultdict[int, _RequestCounts] = defaultdict(_RequestCounts)
+    for entry in entries:
+        position = (entry.number - 1) // repeat
+        counts = unfinished[position]
+        counts.tries += 1
+        errors = [finding.code for finding in entry.stored_findings if finding.level == "error"]
+        if entry.failure and errors:
+            counts.failures[errors[0], Path(entry.failure).name] += 1
+        if counts.tries == repeat:
+            yield unfinished.pop(position)
+    yield from unfinished.values()

@@ -72,6 +72,11 @@ class Job(msgspec.Struct, frozen=True):
     def gate(self) -> Gate:
         return Gate(self.max_failure_rate or 0.0, self.max_untested or "0")
 
+    @property
+    def needs_rates(self) -> bool:
+        """If so, every try is sent, since stopping at a failure would bias the rates."""
+        return self.repeat is not None or self.max_failure_rate is not None
+
     def overrides(self) -> Overrides:
         tools = load_tools(Path(self.tools)) if self.tools else None
         return Overrides(tuple(self.settings), tools, self.expect, self.stream)

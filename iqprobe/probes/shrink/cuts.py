@@ -34,8 +34,8 @@ class Cuts(NamedTuple):
 class Cutter:
     protocol: Protocol
     needed_tools: set[str]
-    named: set[str]  # words of the server's message
-    keep_question: bool  # and what follows it, and the tools as written
+    message_words: set[str]  # of the server's message
+    keep_question: bool  # keep the last question, what follows it, and the tools as they are written
     keep_a_tool: bool
     keep_sampling: bool  # the fault is in what the model wrote
 
@@ -44,8 +44,7 @@ class Cutter:
         for step in (self._tools, self._messages, self._options, self._parallel_calls, self._parts):
             yield step(current())
         for depth in count(1):
-            keywords = [] if self.keep_question else self._keyword_paths(current(), depth)
-            if not keywords:
+            if self.keep_question or not (keywords := self._keyword_paths(current(), depth)):
                 break
             yield self._keywords(current(), keywords)
         yield self._texts(current())
@@ -65,17 +64,17 @@ class Cutter:
         )
 
     def _tools(self, request: Request) -> Cuts:
-        asked = self.protocol.asked(request)
+        view = self.protocol.asked(request)
         units, named = [], []
-        for index, tool in enumerate(read_tools(asked.tools, asked.tools_at)):
+        for index, tool in enumerate(read_tools(view.tools, view.tools_at)):
             if tool.name not in self.needed_tools:
                 units.append((tool.at[:-1] if tool.shape == "nested" else tool.at,))
-                if tool.name in self.named or self._names_position(index):
+                if tool.name in self.message_words or self._names_position(index):
                     named.append(units[-1])
-        return Cuts("tools", units, partial(_without_tools, request, asked.tools_at), named)
+        return Cuts("tools", units, partial(_without_tools, request, view.tools_at), named)
 
     def _names_position(self, index: int) -> bool:
-        return str(index) in self.named and bool(self.named & {"tools", "function_declarations"})
+        return str(index) in self.message_words and bool(self.message_words & {"tools", "function_declarations"})
 
     def _messages(self, request: Request) -> Cuts:
         key, turns = self.protocol.prompt_key, self.protocol.asked(request).turns
@@ -87,7 +86,9 @@ class Cutter:
         return _removal("messages", request, units, asking)
 
     def _parallel_calls(self, request: Request) -> Cuts:
-        pairs = () if self.keep_question else _calls_with_results(self.protocol.asked(request).turns)
+        if self.keep_question:
+            return _removal("calls", request, [])
+        pairs = _calls_with_results(self.protocol.asked(request).turns)
         units = [(turn.calls[n].at, result.at) for turn, n, result in pairs if n is not None and len(turn.calls) > 1]
         # Gemini's call and result are each the one field of a part.
         return _removal("calls", request, [tuple(map(_list_entry, unit)) for unit in units])
@@ -106,43 +107,43 @@ class Cutter:
         return _removal("parts of messages", request, [(path,) for path in paths if path not in paired])
 
     def _options(self, request: Request) -> Cuts:
-        asked = self.protocol.asked(request)
-        fixed = {"model", self.protocol.prompt_key, asked.tools_at[0], *_LIMITS}
+        view = self.protocol.asked(request)
+        fixed = {"model", self.protocol.prompt_key, view.tools_at[0], *_LIMITS}
         fixed |= {"previous_response_id", "conversation", *(_NEED_TOOLS if self.keep_question else ())}
         paths: list[FieldPath] = [(key,) for key in request if key not in _OPTION_GROUPS or not request[key]]
         paths += [(group, key) for group in _OPTION_GROUPS for key in as_dict(request.get(group))]
-        free = [at for at in paths if at[-1] not in fixed and not self._steadies(at, dig(request, *at))]
+        free = [at for at in paths if at[-1] not in fixed and not self._makes_output_repeatable(at, dig(request, *at))]
         # `stream_options` is refused without a stream.
         units = [(at, ("stream_options",)) if at == ("stream",) else (at,) for at in free]
-        return _removal("options", request, units, [unit for unit in units if unit[0][-1] in self.named])
+        return _removal("options", request, units, [unit for unit in units if unit[0][-1] in self.message_words])
 
-    def _steadies(self, at: FieldPath, value: Any) -> bool:
+    def _makes_output_repeatable(self, at: FieldPath, value: Any) -> bool:
         return self.keep_sampling and (at[-1] == "seed" or (at[-1] == "temperature" and value == 0))
 
     def _keyword_paths(self, request: Request, depth: int) -> list[FieldPath]:
-        asked = self.protocol.asked(request)
-        level = [tool.at for tool in read_tools(asked.tools, asked.tools_at) if not tool.built_in]
+        view = self.protocol.asked(request)
+        level = [tool.at for tool in read_tools(view.tools, view.tools_at) if not tool.built_in]
         for _ in range(depth):
             level = [(*at, step) for at in level for step in _steps(dig(request, *at))]
         return level
 
     def _keywords(self, request: Request, paths: list[FieldPath]) -> Cuts:
-        units: list[Unit] = [(at, *_requirement(request, at)) for at in paths if not _is_skeleton(request, at)]
+        units: list[Unit] = [(at, *_requirement(request, at)) for at in paths if not _is_required(request, at)]
         named = [unit for unit in units if self._is_named(unit[0], dig(request, *unit[0]))]
         return _removal("schema keywords", request, units, named)
 
     def _is_named(self, at: FieldPath, value: Any) -> bool:
         keys = {step for path, _ in leaves(value) for step in path} | {at[-1]}
-        return bool(keys & self.named - {"type"})
+        return bool(keys & self.message_words - {"type"})
 
     def _texts(self, request: Request) -> Cuts:
-        asked = self.protocol.asked(request)
-        key, kept = self.protocol.prompt_key, _question_index(asked.turns, self.protocol.prompt_key)
+        view = self.protocol.asked(request)
+        key, kept = self.protocol.prompt_key, _question_index(view.turns, self.protocol.prompt_key)
         texts = {
             at: _pieces(value)
             for at, value in leaves(request)
             if isinstance(value, str) and at[-1] in _TEXT_KEYS
-            if not (self.keep_question and (at[0] == asked.tools_at[0] or (at[0] == key and at[1:2] >= (kept,))))
+            if not (self.keep_question and (at[0] == view.tools_at[0] or (at[0] == key and at[1:2] >= (kept,))))
             if not (self.keep_question and at == (key,))
         }
         units: list[Unit] = [((*at, n),) for at, pieces in texts.items() if len(pieces) > 1 for n in range(len(pieces))]
@@ -202,7 +203,7 @@ def _pieces(text: str) -> list[str]:
     return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
 
 
-def _is_skeleton(request: Request, at: FieldPath) -> bool:
+def _is_required(request: Request, at: FieldPath) -> bool:
     """What some server demands of every tool, or what its keyword would be invalid without."""
     *_, parent, key = at
     if parent in SCHEMA_KEYS and "name" in as_dict(dig(request, *at[:-2])):
@@ -227,8 +228,8 @@ def _empty_lists(messages: Any) -> int:
     return sum(value == [] for message in as_list(messages) for value in as_dict(message).values())
 
 
-def _dialogue(asked: RequestView) -> list[str]:
-    return [turn.role for turn in asked.turns if turn.role not in ("system", "developer")]
+def _dialogue(view: RequestView) -> list[str]:
+    return [turn.role for turn in view.turns if turn.role not in ("system", "developer")]
 
 
 def _message_index(at: FieldPath, key: str) -> int:
@@ -256,7 +257,7 @@ def _calls_with_results(turns: list[Turn]) -> Iterator[tuple[Turn, int | None, T
 
 
 def _message_groups(turns: list[Turn], key: str, length: int) -> list[list[int]]:
-    """Runs of messages that stand or fall together: a turn's items, and a call up to its result."""
+    """Runs of messages that must be removed together: a turn's items, and a call up to its result."""
     starts = {_message_index(turn.at, key) for turn in turns}
     reach = list(range(length))
     for caller, _, result in _calls_with_results(turns):

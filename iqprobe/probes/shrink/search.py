@@ -91,9 +91,9 @@ class Shrinker:
 
     @property
     def size(self) -> Size:
-        asked = self._protocol.asked(self.best)
+        view = self._protocol.asked(self.best)
         messages = len(as_list(self.best.get(self._protocol.prompt_key))) or 1
-        return Size(messages, len(list(read_tools(asked.tools))), len(encode_json(self.best)))
+        return Size(messages, len(list(read_tools(view.tools))), len(encode_json(self.best)))
 
     async def run(self) -> None:
         try:
@@ -180,7 +180,7 @@ class Shrinker:
         return Cutter(
             self._protocol,
             needed_tools=self.fault.needed_tools(self.shown, self._protocol.asked(self.best)),
-            named=self.fault.message_words,
+            message_words=self.fault.message_words,
             keep_question=self.fault.depends_on_the_question,
             keep_a_tool=from_model and (self.shown.kind == "tool_calls" or self.fault.is_about_calls),
             keep_sampling=from_model,
