@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from iqprobe.checks.judge import judge, judge_text
-from iqprobe.checks.retry import write_retry
+from iqprobe.checks.retry import write_retry_if_model_erred
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
@@ -37,8 +37,11 @@ def parse_text(text: str, tools: list[Any] | None = None, *, template: str | Non
 
 
 def retry_message(result: Result) -> str:
-    """What to send the model after a failed turn: what it wrote, why that failed, and what to write. "" if it is ok."""
-    return write_retry(result)
+    """What to send the model after a failed turn: what it wrote, why that failed, and what to write.
+
+    It is empty if there is no error, or if the model is not at fault.
+    """
+    return write_retry_if_model_erred(result)
 
 
 def diff(a: bytes, b: bytes, *, values: bool = False) -> Diff:

@@ -12,7 +12,7 @@ from iqprobe.core.paths import as_dict, as_list, dig
 from iqprobe.core.reply import WireCall
 from iqprobe.schemas.raw_values import type_arguments
 
-_FENCED = re.compile(r"\s*```\w*(.*)```\s*", re.DOTALL)
+_FENCED = re.compile(r"\s*```\w*+(.*)```\s*", re.DOTALL)
 
 
 class Recovered(NamedTuple):
@@ -24,11 +24,13 @@ def read_arguments(case: Case, call: WireCall, schema: Any, findings: list[Findi
     """Usually one set of arguments; none if they can't be had whole, several if calls were merged."""
     raw, at = call.arguments, call.arguments_at
     if call.cut:
-        findings += [] if call.open else [_truncated(case, call)]
+        if not call.open:
+            findings.append(_truncated(case, call))
         return []
     if not isinstance(raw, str) and not (call.as_text and raw is None):
         if call.as_text:
-            findings.append(Finding("ARGS_NOT_STRING", f"name={call.name} arguments is a JSON {type_name(raw)}", at))
+            message = f"the arguments of {call.name} are a JSON {type_name(raw)}, not JSON text"
+            findings.append(Finding("ARGS_NOT_STRING", message, at))
         return _as_object(call, {} if raw is None else raw, schema, [], findings)
     raw = raw or ""
     try:
@@ -42,7 +44,7 @@ def read_arguments(case: Case, call: WireCall, schema: Any, findings: list[Findi
     if call.open and not (value and isinstance(value, dict)):
         return []  # some servers open with {} and send the real arguments after it
     if not call.as_text:
-        findings.append(Finding("ARGS_DOUBLE_ENCODED", f"name={call.name} arguments are text, not an object", at))
+        findings.append(Finding("ARGS_DOUBLE_ENCODED", f"the arguments of {call.name} are text, not an object", at))
     return _as_object(call, value, schema, [] if call.as_text else ["decoded twice"], findings)
 
 
@@ -50,10 +52,10 @@ def _as_object(call: WireCall, value: Any, schema: Any, repairs: list[str], find
     if isinstance(value, dict):
         return [Recovered(value, repairs)]
     if isinstance(value, str) and isinstance(inner := json_or_none(value), dict):
-        message = f"name={call.name} arguments decode to a string that holds the object"
+        message = f"the arguments of {call.name} decode to a string that holds the object"
         findings.append(Finding("ARGS_DOUBLE_ENCODED", message, call.arguments_at))
         return [Recovered(inner, [*repairs, "decoded twice"])]
-    message = f"name={call.name} arguments are {clip(dump_json(value))}, not an object"
+    message = f"the arguments of {call.name} are {clip(dump_json(value))}, not an object"
     findings.append(Finding("ARGS_NOT_OBJECT", message, call.arguments_at))
     return [Recovered({}, ["null read as {}"])] if value is None and not _requires_any(schema) else []
 
@@ -63,7 +65,7 @@ def _requires_any(schema: Any) -> bool:
 
 
 def _is_at_limit(case: Case, call: WireCall) -> bool:
-    limit, used = case.asked.limit if case.asked else None, case.reply.completion_tokens
+    limit, used = case.request_view.limit if case.request_view else None, case.reply.completion_tokens
     return call is case.reply.calls[-1] and (case.reply.stop == "length" or (limit is not None and limit == used))
 
 
@@ -75,22 +77,23 @@ def _truncated(case: Case, call: WireCall) -> Finding:
         cut.message, cut.layer = cut.message + ", at the token limit", "client"
         cut.fix = "Raise the request's token limit."
     elif isinstance(raw, str) and json_or_none(raw + "}") is not None:
-        cut.fix = "Only the last brace is missing, which is a bug of the server's parser: upgrade it, or don't stream."
+        cut.fix = "The server's parser dropped the last brace. Upgrade the server, or turn streaming off."
     return cut
 
 
 def _repair(case: Case, call: WireCall, raw: str, schema: Any, findings: list[Finding]) -> list[Recovered]:
     at, at_limit, cut = call.arguments_at, _is_at_limit(case, call), _truncated(case, call)
     if not raw.strip():
-        findings.append(Finding("ARGS_EMPTY_STRING", f"the arguments of {call.name} are blank", at))
-        if at_limit:
-            findings[-1:] = [cut]
+        findings.append(
+            cut if at_limit else Finding("ARGS_EMPTY_STRING", f"the arguments of {call.name} are blank", at)
+        )
         return [] if at_limit or _requires_any(schema) else [Recovered({}, ["blank read as {}"])]
-    if len(values := _back_to_back(raw)) > 1:
-        findings.append(Finding("ARGS_CONCATENATED", f"{len(values)} JSON values stand back to back", at))
+    if len(values := _concatenated_values(raw)) > 1:
+        findings.append(Finding("ARGS_CONCATENATED", f"{len(values)} JSON values follow one another", at))
         objects = [value for value in values if value and isinstance(value, dict)]
-        blank: list[dict[str, Any]] = [{}] if all(value == {} for value in values) else []
-        return [Recovered(value, ["split from concatenated JSON"]) for value in objects or blank]
+        if all(value == {} for value in values):
+            objects = [{}]
+        return [Recovered(value, ["split from concatenated JSON"]) for value in objects]
     fenced = _FENCED.fullmatch(raw)
     try:
         parsed = read_whole(fenced[1] if fenced else raw)
@@ -100,11 +103,13 @@ def _repair(case: Case, call: WireCall, raw: str, schema: Any, findings: list[Fi
             return []
         pairs = None if at_limit else read_pairs(raw, as_dict(dig(schema, "properties")))
         return [Recovered(_type_pairs(pairs, schema), ["key=value pairs"])] if pairs else []
-    repairs = ["code fence"] * bool(fenced) + [repair.what for repair in parsed.repairs]
+    repairs = [repair.what for repair in parsed.repairs]
+    if fenced:
+        repairs.insert(0, "code fence")
     return [Recovered(parsed.value, repairs)] if isinstance(parsed.value, dict) else []
 
 
-def _back_to_back(raw: str) -> list[Any]:
+def _concatenated_values(raw: str) -> list[Any]:
     values, position = [], skip_space(raw, 0)
     while position < len(raw):
         try:

@@ -49,7 +49,7 @@ def _cut_at_token(case: Case, name: str, at: FieldPath, findings: list[Finding])
 
 
 def _check_ids(case: Case) -> Iterator[Finding]:
-    earlier = {call.id for turn in case.asked.turns for call in turn.calls} if case.asked else set()
+    earlier = {call.id for turn in case.request_view.turns for call in turn.calls} if case.request_view else set()
     seen = set()
     for call in case.reply.calls:
         if call.id_at is None:

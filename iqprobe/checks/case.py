@@ -24,13 +24,15 @@ class Rules:
 class Case:
     exchange: Exchange
     reply: Reply
-    asked: RequestView | None  # None without the request
+    request_view: RequestView | None  # None without the request
     tools: Toolbox | None  # None if unknown, empty if none were offered
     rules: Rules
     result: Result  # checks add recovered calls and skipped checks to it
     attempted_call: bool = False  # the model tried to call, whether or not a call could be recovered
     dialect: Dialect | None = None  # of the calls that were found in text
     thinks: bool = False  # reasoning was found in text
+    unknown_calls: int = 0  # how many calls so far named a tool that was not offered
+    request_tokens: set[str] | None = None  # the control tokens in the request, once they have been looked for
 
     def skip(self, check: str) -> None:
         if check not in self.result.skipped:

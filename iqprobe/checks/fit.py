@@ -1,18 +1,24 @@
 """Does a recovered call fit the tools that were offered?"""
 
+from itertools import islice
 from json import JSONDecodeError
 from typing import Any
 
+from iqprobe.checks.argument_tokens import check_argument_tokens
 from iqprobe.checks.case import Case
+from iqprobe.core import limits
 from iqprobe.core.code import Layer
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, parse_json
 from iqprobe.core.literal import LiteralError, read_whole
 from iqprobe.core.paths import FieldPath, Span, as_dict, dig, format_path
 from iqprobe.core.result import Call
-from iqprobe.schemas.validate import UnusableSchema, fits
+from iqprobe.schemas.toolbox import Toolbox
+from iqprobe.schemas.tools import Tool
+from iqprobe.schemas.validate import UnusableSchema
 
 _CODES = {"missing": "ARG_MISSING_REQUIRED", "type": "ARG_WRONG_TYPE", "invalid": "ARG_INVALID"}
+_NAMES_SHOWN = 100
 
 
 def check_fit(
@@ -24,28 +30,31 @@ def check_fit(
     typed_by: Layer | None = None,
 ) -> list[Finding]:
     """Unwraps the call's arguments if the real ones sit one level down. A wrong type is blamed on `typed_by`."""
+    findings = list(check_argument_tokens(case, call, arguments_at, within))
     if case.tools is None:
         case.skip("tools")
-        return []
+        return findings
     tool = case.tools.get(call.name)
     if tool is None:
-        return [Finding("UNKNOWN_TOOL", _unknown(call.name, list(case.tools)), name_at, within=within)]
+        case.unknown_calls += 1
+        will_be_listed = case.unknown_calls <= limits.FINDINGS_PER_CODE
+        message = _describe_unknown(call.name, case.tools) if will_be_listed else f"no tool is named {call.name!r}"
+        return [*findings, Finding("UNKNOWN_TOOL", message, name_at, within=within)]
     if not isinstance(tool.schema, dict):
-        return []
-    findings = []
-    if len(call.args) == 1 and (inner := _wrapped(call.args, tool.schema)) is not None:
-        message = f"name={call.name} the arguments are inside {next(iter(call.args))!r}"
-        findings.append(Finding("ARGS_WRAPPED", message, arguments_at, within=within))
-        call.args = inner
-        call.repairs.append("unwrapped")
+        return findings
     try:
-        found = case.tools.violations(tool, call.args)
+        if len(call.args) == 1 and (inner := _wrapped_arguments(call.args, tool, case.tools)) is not None:
+            message = f"the arguments of {call.name} are inside the extra key {next(iter(call.args))!r}"
+            findings.append(Finding("ARGS_WRAPPED", message, arguments_at, within=within))
+            call.args = inner
+            call.repairs.append("unwrapped")
+        violations = case.tools.violations(tool, call.args)
     except UnusableSchema as error:
         case.skip(f"schema of {call.name}: {error}")
         return findings
-    for violation in found:
-        place = f" {format_path(violation.at)}:" if violation.at else ""
-        message = f"name={call.name}{place} {violation.message}"
+    for violation in violations:
+        place = f", at {clip(format_path(violation.at))}" if violation.at else ""
+        message = f"in the call to {call.name}{place}: {violation.message}"
         layer = _who_typed(dig(call.args, *violation.at), typed_by) if violation.kind == "type" else None
         findings.append(Finding(_CODES[violation.kind], message, arguments_at, within=within, layer=layer))
     return findings
@@ -62,24 +71,24 @@ def _who_typed(value: Any, typed_by: Layer | None) -> Layer | None:
     return None
 
 
-def _unknown(name: str, offered: list[str]) -> str:
-    from difflib import get_close_matches
-
-    if not offered:
+def _describe_unknown(name: str, tools: Toolbox) -> str:
+    if not tools:
         return f"the model called {clip(name)!r}, and no tools were offered"
-    nearest = get_close_matches(name[:100], offered, n=1)
-    hint = f"the nearest is {nearest[0]!r}; " if nearest else ""
-    return f"no tool is named {clip(name)!r}; {hint}offered: {clip(', '.join(offered))}"
+    nearest = tools.nearest_name(name)
+    hint = f"the nearest is {nearest!r}; " if nearest else ""
+    return f"no tool is named {clip(name)!r}; {hint}offered: {clip(', '.join(islice(tools, _NAMES_SHOWN)))}"
 
 
-def _wrapped(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any] | None:
+def _wrapped_arguments(args: dict[str, Any], tool: Tool, tools: Toolbox) -> dict[str, Any] | None:
+    """The real arguments, if they sit inside one extra key. Raises UnusableSchema."""
     ((key, inner),) = args.items()
-    if key not in ("arguments", "input") or key in as_dict(dig(schema, "properties")):
+    properties = as_dict(tool.schema.get("properties"))
+    if key not in ("arguments", "input") or key in properties:
         return None
-    if not schema.get("properties") and fits(args, schema) and inner not in ({}, "{}"):
+    if not properties and not tools.violations(tool, args) and inner not in ({}, "{}"):
         return None  # a free-form schema may really take such a key
     try:
         inner = parse_json(inner) if isinstance(inner, str) else inner
     except JSONDecodeError:
         return None
-    return inner if isinstance(inner, dict) and fits(inner, schema) else None
+    return inner if isinstance(inner, dict) and not tools.violations(tool, inner) else None

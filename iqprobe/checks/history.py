@@ -8,22 +8,16 @@ from json import JSONDecodeError
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, parse_json, type_name
 from iqprobe.core.request_view import PastCall, RequestView, Turn
+from iqprobe.wire.protocols import PROTOCOLS
 
 _RESULT_OPENING = re.compile(
     r"""\s*(?:\{\s*["']|\[\s*\{|[<\[(]?(?:tool|function)[ _](?:call[ _])?(?:result|response|output)|observation:"""
     r"""|result(?: of|:)|工具.{0,4}(?:结果|返回))""",
     re.IGNORECASE,
 )
-_RESULT_FORMS = {
-    "openai-chat": 'Send each result as {"role": "tool", "tool_call_id": ID, "content": TEXT}.',
-    "openai-responses": 'Send each result as {"type": "function_call_output", "call_id": ID, "output": TEXT}.',
-    "anthropic": "Send the results as tool_result blocks, at the start of one user message.",
-    "ollama": 'Send each result as {"role": "tool", "tool_name": NAME, "content": TEXT}.',
-    "gemini": "Send the results as functionResponse parts of one user content.",
-}
 
 
-class _Waiting:
+class _UnansweredCalls:
     """Calls that have no result yet, by position. A result answers the latest that it fits."""
 
     def __init__(self) -> None:
@@ -45,38 +39,39 @@ class _Waiting:
         return None
 
 
-def pairing_faults(asked: RequestView) -> Iterator[Finding]:
-    waiting, made = _Waiting(), set()
-    for index, turn in enumerate(asked.turns):
+def pairing_faults(request_view: RequestView) -> Iterator[Finding]:
+    waiting, made = _UnansweredCalls(), set()
+    for index, turn in enumerate(request_view.turns):
         for call in reversed(turn.calls):
             waiting.add(call, index)
             made.add(call.id)
-        if turn.role == "tool" and (message := _unmatched(turn, waiting, asked, turn.result_id in made)):
+        if turn.role == "tool" and (message := _unmatched(turn, waiting, request_view, turn.result_id in made)):
             yield Finding("HISTORY_UNPAIRED", message, request_at=turn.at)
     misplaced = set()
     for call, index in waiting.calls.values():
-        following = asked.turns[index + 1] if index + 1 < len(asked.turns) else None
+        following = request_view.turns[index + 1] if index + 1 < len(request_view.turns) else None
         if following is None or not _holds_result(following, call):
             named = f"{clip(call.name, 80)} ({clip(call.id, 80)})" if call.id else clip(call.name, 80)
             yield Finding("HISTORY_UNPAIRED", f"the call to {named} has no result", request_at=call.at)
         elif index not in misplaced and following.odd_role is None:
             misplaced.add(index)
             message = f"the result of {clip(call.name, 80)} is sent as a plain {following.role} message"
-            yield Finding("HISTORY_WRONG_ROLE", message, request_at=following.at, fix=_RESULT_FORMS[asked.protocol])
+            fix = PROTOCOLS[request_view.protocol].result_form
+            yield Finding("HISTORY_WRONG_ROLE", message, request_at=following.at, fix=fix)
 
 
-def _unmatched(result: Turn, waiting: _Waiting, asked: RequestView, was_made: bool) -> str | None:
-    """Strike off the call that a result answers, or say why there is none."""
+def _unmatched(result: Turn, waiting: _UnansweredCalls, request_view: RequestView, was_made: bool) -> str | None:
+    """Mark the result's call as answered, or say why there is none."""
     if result.result_id and waiting.take("id", result.result_id):
         return None
-    if not (asked.needs_ids and result.result_id):
-        call = waiting.take("name", result.result_name) or (
-            None if asked.protocol == "gemini" and result.result_name else waiting.take("any")
-        )
+    if not (request_view.needs_ids and result.result_id):
+        call = waiting.take("name", result.result_name)
+        if call is None and not (result.result_name and PROTOCOLS[request_view.protocol].results_need_name):
+            call = waiting.take("any")
         if call:
-            lacks_id = asked.needs_ids and call.id and result.odd_role is None
+            lacks_id = request_view.needs_ids and call.id and result.odd_role is None
             return f"the result of {clip(call.name, 80)} does not give its call's id" if lacks_id else None
-    if asked.server_state:
+    if request_view.server_state:
         return None
     named = f" for {clip(name, 80)!r}" if (name := result.result_id or result.result_name) else ""
     if was_made and result.result_id:
@@ -85,32 +80,33 @@ def _unmatched(result: Turn, waiting: _Waiting, asked: RequestView, was_made: bo
 
 
 def _holds_result(turn: Turn, call: PastCall) -> bool:
-    """Whether the message after a call is its result under another role, and not a user who cut in."""
+    """Whether the message after a call is its result under another role, and not a user who interrupted."""
     opening = (turn.text or "")[:300]
     mentions = (call.id and len(call.id) > 3 and call.id in opening) or (call.name and opening.startswith(call.name))
     return turn.role != "tool" and bool(turn.odd_role or turn.result_id or mentions or _RESULT_OPENING.match(opening))
 
 
-def role_faults(asked: RequestView) -> Iterator[Finding]:
-    is_legacy = asked.tools_at == ("functions",) or any(
-        call.at[-1] == "function_call" and call.as_text for turn in asked.turns for call in turn.calls
+def role_faults(request_view: RequestView) -> Iterator[Finding]:
+    is_legacy = request_view.tools_at == ("functions",) or any(
+        call.at[-1] == "function_call" and call.as_text for turn in request_view.turns for call in turn.calls
     )
-    for turn in asked.turns:
+    for turn in request_view.turns:
         if turn.odd_role is None or (is_legacy and turn.odd_role == "function"):
             continue
         if turn.role in ("tool", "function"):
-            message, fix = f"a result has the role {clip(turn.odd_role, 40)!r}", _RESULT_FORMS[asked.protocol]
+            message = f"a result has the role {clip(turn.odd_role, 40)!r}"
+            fix = PROTOCOLS[request_view.protocol].result_form
         else:
-            message, fix = f"{asked.protocol} has no role {clip(turn.odd_role, 40)!r}", ""
+            message, fix = f"{request_view.protocol} has no role {clip(turn.odd_role, 40)!r}", ""
         yield Finding("HISTORY_WRONG_ROLE", message, request_at=turn.at, fix=fix)
 
 
-def argument_faults(asked: RequestView) -> Iterator[Finding]:
-    for turn in asked.turns:
+def argument_faults(request_view: RequestView) -> Iterator[Finding]:
+    for turn in request_view.turns:
         for call in turn.calls:
             if reason := _bad_arguments(call):
                 message = f"the arguments of the past call to {clip(call.name, 80)} are {reason}"
-                fix = "" if call.as_text else f"Send arguments back as an object: {asked.protocol} takes no JSON text."
+                fix = "" if call.as_text else "Send the arguments back as an object, not as JSON text."
                 yield Finding("HISTORY_BAD_ARGUMENTS", message, request_at=call.arguments_at, level="warning", fix=fix)
 
 
@@ -127,16 +123,16 @@ def _bad_arguments(call: PastCall) -> str | None:
     return None
 
 
-def turn_without_reasoning(asked: RequestView) -> Turn | None:
+def turn_without_reasoning(request_view: RequestView) -> Turn | None:
     """The first turn of the tool loop in progress, if none of that loop's turns has its reasoning.
 
     Providers drop reasoning from before the user's last message, and a model need not think at each step.
     """
     first = None
-    for turn in reversed(asked.turns):
+    for turn in reversed(request_view.turns):
         if turn.role == "user" and first:
             break
-        if turn.has_reasoning or (turn.role == "user" and turn is asked.turns[-1]):
+        if turn.has_reasoning or (turn.role == "user" and turn is request_view.turns[-1]):
             return None
         first = turn if turn.calls else first
     return first

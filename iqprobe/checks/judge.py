@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from iqprobe.checks import calls, delivery, outcome, request
+from iqprobe.checks import calls, delivery, request, whole_reply
 from iqprobe.checks import text as text_checks
 from iqprobe.checks.advice import FixContext, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
@@ -28,10 +28,10 @@ Check = Callable[[Case], Iterable[Finding]]
 READERS: tuple[Check, ...] = (calls.check_calls, text_checks.check_text_calls)
 # These would only restate the break on a reply that did not end.
 WHOLE_REPLY_CHECKS: tuple[Check, ...] = (
-    outcome.check_finish,
-    outcome.check_text,
-    outcome.check_tool_choice,
-    outcome.check_expectation,
+    whole_reply.check_finish,
+    whole_reply.check_text,
+    whole_reply.check_tool_choice,
+    whole_reply.check_expectation,
     request.check_prompt_size,
 )
 DEFAULT_RULES = Rules()
@@ -65,7 +65,7 @@ def judge_text(text: str, tools: Any | None, rules: Rules = DEFAULT_RULES, expec
             raise OverLimit(f"the text is longer than {limits.BODY_BYTES:,} bytes")
         findings = text_checks.check_model_text(case)
         if expect:
-            findings += outcome.check_expectation(case)
+            findings += whole_reply.check_expectation(case)
     except OverLimit as error:
         findings, result.calls = [error.finding()], []
     if not (findings or result.calls or result.kind == "text"):
@@ -100,35 +100,39 @@ def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
         result.skipped += ["request", "tools"]
         return Case(exchange, reply, None, None, rules, result)
     protocol = PROTOCOLS.get(exchange.protocol or "") or protocol_of_request(exchange.request, reply.protocol)
-    asked = protocol.asked(exchange.request)
+    request_view = protocol.asked(exchange.request)
     if protocol.prompt_key not in exchange.request:
         # Only a tool list was given, which says nothing of the mode.
-        asked.stream = None
+        request_view.stream = None
         result.skipped.append("request")
     # A raw completion's tools are somewhere in its prompt.
-    unknown = (asked.server_state or reply.model_text) and not asked.tools
-    tools = None if unknown else open_toolbox(request.offered_tools(asked, reply))
-    return Case(exchange, reply, asked, tools, rules, result)
+    unknown = (request_view.server_state or reply.model_text) and not request_view.tools
+    tools = None if unknown else open_toolbox(request.offered_tools(request_view, reply))
+    return Case(exchange, reply, request_view, tools, rules, result)
 
 
 def _check(case: Case) -> Iterator[Finding]:
     reply = case.reply
     rejections = list(delivery.check_rejection(case))
     yield from rejections
-    if (case.exchange.status or 200) >= 300:
+    untested = any(rejection.untested for rejection in rejections)
+    if (case.exchange.status or 200) >= 300 or (untested and not (reply.has_message or reply.error)):
         # Nobody expects a message in an error, but a page or broken JSON in its place is worth saying.
-        quiet = any(found.untested for found in rejections) and not any(f.code == "HTML_BODY" for f in reply.findings)
-        yield from (found for found in reply.findings if found.code in ("HTML_BODY", "RAW_NOT_JSON") and not quiet)
+        if not untested or any(finding.code == "HTML_BODY" for finding in reply.findings):
+            yield from (finding for finding in reply.findings if finding.code in ("HTML_BODY", "RAW_NOT_JSON"))
         return
     yield from reply.findings
     if reply.document is None and not reply.stream:
         _point_to_text_mode(case)
     if reply.has_message:
-        whole = not (reply.broke_off or reply.error)
-        yield from request.check_request(case)
-        yield from outcome.check_mode(case) if whole else ()
-        for choice in outcome.each_choice(case):
-            for check in READERS + (WHOLE_REPLY_CHECKS if whole else ()):
+        if not reply.error:  # a refused request has been checked with its refusal
+            yield from request.request_faults(case)
+        checks = READERS
+        if not (reply.broke_off or reply.error):
+            yield from whole_reply.check_mode(case)
+            checks += WHOLE_REPLY_CHECKS
+        for choice in whole_reply.each_choice(case):
+            for check in checks:
                 yield from check(choice)
 
 

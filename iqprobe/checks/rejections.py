@@ -61,8 +61,8 @@ REJECTIONS = (
 )  # fmt: skip
 
 
-def name_rejection(said: str, faults: Collection[str]) -> str | None:
+def name_rejection(error_text: str, faults: Collection[str]) -> str | None:
     for row in REJECTIONS:
-        if (row.fault is None or row.fault in faults) and all(re.search(words, said, re.I) for words in row.words):
+        if (row.fault is None or row.fault in faults) and all(re.search(each, error_text, re.I) for each in row.words):
             return row.code
     return None

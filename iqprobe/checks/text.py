@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from iqprobe.checks.case import Case
 from iqprobe.checks.fit import check_fit
 from iqprobe.core.finding import Finding
-from iqprobe.core.jsontext import clip
+from iqprobe.core.jsontext import clip, json_or_none
 from iqprobe.core.paths import FieldPath
 from iqprobe.core.result import Call
 from iqprobe.dialects.pieces import Broken, Mark, TextCall
@@ -17,12 +17,31 @@ def check_text_calls(case: Case) -> Iterator[Finding]:
     reply = case.reply
     cut = True if reply.broke_off or reply.stop == "length" else False if reply.stop else None
     if reply.model_text:
-        yield from check_model_text(case, cut)
+        if not _is_requested_json(case):
+            yield from check_model_text(case, cut)
         return
-    if reply.text and not reply.text.isspace():
-        yield from _check_content(case, read_text(reply.text, case.tools, case.rules.dialects, cut, served=True))
-    elif reply.reasoning and not (reply.calls or cut or reply.other_output) and case.tools != {}:
-        yield from _check_reasoning(case, read_text(reply.reasoning, case.tools, case.rules.dialects, cut, served=True))
+    has_text = bool(reply.text and not reply.text.isspace())
+    if has_text and not _is_requested_json(case):
+        yield from _check_content(case, _read_served(case, reply.text or "", cut))
+    if reply.reasoning and not (case.attempted_call or cut or reply.other_output) and case.tools != {}:
+        reading = _read_served(case, reply.reasoning, cut)
+        if has_text:
+            yield from _check_calls_beside_prose(case, reading.calls or reading.drafts, reply.reasoning_at)
+        else:
+            yield from _recover_from_reasoning(case, reading.calls or reading.drafts, reply.reasoning_at)
+
+
+def _read_served(case: Case, text: str, cut: bool | None) -> Reading:
+    return read_text(text, case.tools, case.rules.dialects, cut, served=True)
+
+
+def _wants_json(case: Case) -> bool:
+    return case.request_view is not None and case.request_view.wants_json
+
+
+def _is_requested_json(case: Case) -> bool:
+    """A JSON answer that the request asked for is not a call, even if it has the shape of one."""
+    return _wants_json(case) and json_or_none(case.reply.text or "") is not None
 
 
 def check_model_text(case: Case, cut: bool | None = None) -> list[Finding]:
@@ -47,8 +66,8 @@ def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
     reply, at = case.reply, case.reply.text_at
     case.dialect, case.thinks = reading.dialect, bool(reading.thoughts)
     calls = reading.calls
-    if reply.calls:
-        # Beside real calls, only a marked call that the server missed is news.
+    if reply.calls or _wants_json(case):
+        # Beside real calls, or in an answer that should be JSON, only a call with its markers counts.
         sent = {(call.name, repr(call.args)) for call in case.result.calls}
         calls = [call for call in calls if not call.weak and (call.name, repr(call.args)) not in sent]
         reading.broken_calls = [broken for broken in reading.broken_calls if broken.row and not broken.weak]
@@ -61,7 +80,7 @@ def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
     else:
         if calls:
             finding = _left_in("CALL_IN_CONTENT", "the text", calls, at)
-            if case.asked and case.asked.choice == "none":
+            if case.request_view and case.request_view.choice == "none":
                 finding.fix = 'With tool_choice "none" the model still saw the tools. Leave `tools` out instead.'
             yield finding
             case.result.text = reading.prose or None
@@ -70,6 +89,8 @@ def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
             yield from _recover(case, found, at)
         yield from _broken_calls(case, reading, at)
         yield from _drafts_only(case, reading)
+        if reading.prose and not (case.attempted_call or reading.cut):
+            yield from _check_calls_beside_prose(case, reading.drafts, at)
     if marker := reading.thought_marker:
         yield Finding("THINK_IN_CONTENT", f"the text holds {reading.text[slice(*marker)].strip()}", at, within=marker)
     tokens = (piece for piece in reading.pieces if isinstance(piece, Mark) and piece.kind == "token")
@@ -81,12 +102,29 @@ def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
         yield Finding("SPECIAL_TOKEN_LEAK", message, at, within=(echo.start, echo.end), layer="server")
 
 
-def _check_reasoning(case: Case, reading: Reading) -> Iterator[Finding]:
-    if calls := reading.calls or reading.drafts:
+def _recover_from_reasoning(case: Case, calls: list[TextCall], at: FieldPath | None) -> Iterator[Finding]:
+    if calls:
         case.dialect, case.thinks = calls[0].row, True
-        yield _left_in("CALL_IN_REASONING", "the reasoning", calls, case.reply.reasoning_at)
+        yield _left_in("CALL_IN_REASONING", "the reasoning", calls, at)
         for found in calls:
-            yield from _recover(case, found, case.reply.reasoning_at)
+            yield from _recover(case, found, at)
+
+
+def _check_calls_beside_prose(case: Case, calls: list[TextCall], at: FieldPath | None) -> Iterator[Finding]:
+    """The model may have drafted the call and then decided against it, so it is a warning and is not recovered.
+
+    If the turn needed a call, the check for that adds the error, and this finding explains it.
+    """
+    if case.tools is not None:
+        calls = [call for call in calls if call.name in case.tools]
+    else:
+        calls = [call for call in calls if not call.weak]
+    if calls:
+        case.dialect, case.thinks = calls[0].row, True
+        finding = _left_in("CALL_IN_REASONING", "the reasoning", calls, at)
+        finding.message += ", but the reply has only text; the call was lost, or the model decided against it"
+        finding.level = "warning"
+        yield finding
 
 
 def _left_in(code: str, place: str, calls: list[TextCall], at: FieldPath | None) -> Finding:
@@ -106,7 +144,7 @@ def _recover(case: Case, found: TextCall, at: FieldPath | None) -> list[Finding]
 
 
 def _repaired(found: TextCall, at: FieldPath | None) -> Finding:
-    message = f"name={found.name} was read in spite of: {', '.join(found.repairs)}"
+    message = f"the call to {found.name} was read in spite of: {', '.join(found.repairs)}"
     return Finding("BAD_ARGUMENTS" if found.bad_json else "CALL_REPAIRED", message, at, within=(found.start, found.end))
 
 
@@ -133,8 +171,6 @@ def _drafts_only(case: Case, reading: Reading) -> Iterator[Finding]:
     if reading.drafts and not (case.attempted_call or reading.prose or reading.cut):
         finding = _left_in("CALL_IN_REASONING", "the reasoning", reading.drafts, case.reply.text_at)
         finding.message += ", and nothing follows the reasoning"
-        finding.layer, finding.fix = (
-            "model",
-            "Ask the model to make the call after its reasoning, or turn thinking off.",
-        )
+        finding.layer = "model"
+        finding.fix = "Ask the model to make the call after its reasoning, or turn thinking off."
         yield finding

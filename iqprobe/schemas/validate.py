@@ -1,17 +1,16 @@
 """Arguments against a tool's schema."""
 
 import json
-from functools import lru_cache
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 from iqprobe.core import limits
-from iqprobe.core.errors import OverLimit
 from iqprobe.core.jsontext import clip, json_or_none
-from iqprobe.core.paths import FieldPath, as_list
+from iqprobe.core.paths import as_list
+from iqprobe.schemas.violations import Violation, explain, one_step_schemas
 
 if TYPE_CHECKING:
-    from jsonschema_rs import ValidationError, Validator
+    from jsonschema_rs import Validator
 
 _SUBSCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf", "prefixItems", "not")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
@@ -21,30 +20,61 @@ _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "m
 _NUMBERED_TYPES = dict(enumerate(("string", "number", "integer", "boolean", "array", "object", "null"), 1))
 
 
-class Violation(NamedTuple):
-    kind: Literal["missing", "type", "invalid"]
-    at: FieldPath  # inside the arguments
-    message: str
-
-
 class UnusableSchema(ValueError):
     """The schema is invalid, or refers to one elsewhere, which is never fetched."""
 
 
+class CompiledSchema:
+    def __init__(self, schema: Any) -> None:
+        self._schema = standard_schema(schema)
+        self._validator, self._unusable = None, ""
+        try:
+            self._validator = _compile(self._schema, [])
+        except UnusableSchema as error:
+            self._unusable = str(error)
+
+    def violations(self, arguments: Any) -> list[Violation]:
+        """Raises UnusableSchema and OverLimit."""
+        if self._validator is None:
+            raise UnusableSchema(self._unusable)
+        try:
+            if self._validator.is_valid(arguments):
+                return []
+            return explain(arguments, self._one_step_validator)
+        except ValueError as error:  # such as half a surrogate pair, which the validator can't represent
+            return [Violation("invalid", (), f"the arguments can't be validated: {error}")]
+
+    @cached_property
+    def _one_step_validator(self) -> "Validator":
+        return _compile(*one_step_schemas(self._schema))
+
+
+def compile_schema(schema: Any) -> CompiledSchema:
+    return _compile_text(json.dumps(schema))
+
+
+@lru_cache(maxsize=1024)
+def _compile_text(schema_text: str) -> CompiledSchema:
+    return CompiledSchema(json.loads(schema_text))
+
+
 def violations(arguments: Any, schema: Any) -> list[Violation]:
-    validator = validator_for(json.dumps(schema))
-    try:
-        errors = list(islice(validator.iter_errors(arguments), 3 * limits.FINDINGS_PER_CODE))
-    except ValueError as error:  # such as half a surrogate pair, which the validator can't represent
-        return [Violation("invalid", (), f"the arguments can't be validated: {error}")]
-    return [violation for error in errors for violation in _explain(error)]
+    return compile_schema(schema).violations(arguments)
 
 
-def fits(value: Any, schema: Any) -> bool:
+def _compile(schema: Any, resources: list[tuple[str, Any]]) -> "Validator":
+    import jsonschema_rs
+
     try:
-        return not violations(value, schema)
-    except UnusableSchema:
-        return False
+        return jsonschema_rs.validator_for(
+            schema,
+            registry=jsonschema_rs.Registry(resources) if resources else None,
+            offline=True,
+            validate_formats=False,
+            pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=limits.PATTERN_STEPS),
+        )
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise UnusableSchema(clip(str(error).partition("\n")[0])) from None
 
 
 def standard_schema(schema: Any) -> Any:
@@ -83,36 +113,3 @@ def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
     if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
         schema["enum"] = [*schema["enum"], None]
     return schema
-
-
-@lru_cache(maxsize=1024)
-def validator_for(schema_text: str) -> "Validator":
-    import jsonschema_rs
-
-    patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=limits.PATTERN_STEPS)
-    try:
-        schema = standard_schema(json.loads(schema_text))
-        return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False, pattern_options=patterns)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise UnusableSchema(clip(str(error).partition("\n")[0])) from None
-
-
-def _explain(error: "ValidationError") -> list[Violation]:
-    at, keyword = tuple(error.instance_path), error.kind.name
-    if type(error.kind).__name__.endswith("BacktrackLimitExceeded"):
-        raise OverLimit(f"a schema pattern took more than {limits.PATTERN_STEPS:,} steps")
-    if keyword in ("anyOf", "oneOf") and (branches := as_list(getattr(error.kind, "context", None))):
-        explained = [[found for inner in branch for found in _explain(inner)] for branch in branches]
-        of_this_type = [branch for branch in explained if not any(v.kind == "type" and v.at == at for v in branch)]
-        if not of_this_type:
-            return [
-                Violation(
-                    "type", at, f"{clip(json.dumps(error.instance, ensure_ascii=False), 80)} is of no allowed type"
-                )
-            ]
-        if len(of_this_type) == 1 and of_this_type[0]:
-            return of_this_type[0]
-    kind: Literal["missing", "type", "invalid"] = (
-        "missing" if keyword == "required" else "type" if keyword == "type" else "invalid"
-    )
-    return [Violation(kind, at, clip(error.message))]

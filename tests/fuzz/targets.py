@@ -57,7 +57,10 @@ BODIES = [
 def well_formed(result):
     body = result.exchange.body
     json.dumps(result.to_dict(), allow_nan=False)
-    assert bool(iqprobe.retry_message(result)) != result.ok
+    if iqprobe.retry_message(result):
+        assert result.exit_status == 1
+    else:
+        assert not (result.tested and result.lead and result.problems[0][0].layer == "model")
     for finding in result.findings:
         assert finding.span is None or 0 <= finding.span[0] <= finding.span[1] <= len(body)
         excerpt(body, finding, 80)

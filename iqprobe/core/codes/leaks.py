@@ -11,7 +11,7 @@ CODES = (
     Code("CALL_IN_REASONING", "server", "error",
         "The model made a call, and the server left it in the reasoning.",
         "Use the tool and reasoning parsers made for this model, or turn thinking off.",
-        explains=("EMPTY_MESSAGE", "FINISH_WITHOUT_CALLS"),
+        explains=("EMPTY_MESSAGE", "FINISH_WITHOUT_CALLS", "NO_TOOL_CALL"),
         tags=("unparsed_call", "model_can_retry")),
     Code("CALL_TRUNCATED", "model", "error",
         "The text ends inside a call.",

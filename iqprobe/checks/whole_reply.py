@@ -13,18 +13,20 @@ from iqprobe.core.result import Result
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 _UNREADABLE = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd\ud800-\udfff]")
-_GEMINI_STREAM = re.compile(r":streamGenerateContent|[?&]alt=sse")
+_TEXT_SAMPLE = 2000  # characters
+_MOST_UNREADABLE_SHARE = 0.25
 
 
 def check_mode(case: Case) -> Iterator[Finding]:
-    exchange, reply, asked = case.exchange, case.reply, case.asked
-    if asked is None or reply.pending or (reply.either_mode and b"\n" not in exchange.body.strip()):
+    exchange, reply, request_view = case.exchange, case.reply, case.request_view
+    if request_view is None or reply.pending or (reply.either_mode and b"\n" not in exchange.body.strip()):
         return
-    if asked.protocol == "gemini":
-        url = exchange.url or ""
-        wanted, place = bool(_GEMINI_STREAM.search(url)) if PROTOCOLS["gemini"].routed_model(url) else None, None
-    else:
-        wanted, place = asked.stream if exchange.request_as_sent or "stream" in exchange.request else None, ("stream",)
+    protocol = PROTOCOLS[request_view.protocol]
+    wanted, place = None, None
+    if not protocol.stream_in_body:
+        wanted = protocol.url_asks_for_stream(exchange.url or "")
+    elif exchange.request_as_sent or "stream" in exchange.request:
+        wanted, place = request_view.stream, ("stream",)
     if wanted is not None and wanted != reply.stream:
         message = "a stream was asked for, and one body came" if wanted else "a stream came, and none was asked for"
         yield Finding("STREAM_MODE_MISMATCH", message, span=(0, len(exchange.body)), request_at=place)
@@ -41,22 +43,26 @@ def each_choice(case: Case) -> Iterator[Case]:
 def check_finish(case: Case) -> Iterator[Finding]:
     reply = case.reply
     if reply.stop == "calls" and not (reply.calls or reply.other_output):
-        yield Finding("FINISH_WITHOUT_CALLS", "the finish reason announces calls, and there are none", reply.stop_at)
+        yield Finding("FINISH_WITHOUT_CALLS", "the finish reason says there are calls, but none came", reply.stop_at)
     # OpenAI itself ends a forced call with "stop".
     if (
         reply.calls
         and reply.stop == "stop"
         and reply.calls_set_stop
-        and not (case.asked and case.asked.choice != "auto")
+        and not (case.request_view and case.request_view.choice != "auto")
     ):
-        yield Finding("FINISH_NOT_TOOL_CALLS", "the reply has calls, and finishes as if it had none", reply.stop_at)
+        yield Finding(
+            "FINISH_NOT_TOOL_CALLS", "the reply has calls, but its finish reason is a plain stop", reply.stop_at
+        )
 
 
 def check_text(case: Case) -> Iterator[Finding]:
     reply, text = case.reply, (case.reply.text or "").strip()
-    if len(_UNREADABLE.findall(text[:2000])) * 4 > len(text[:2000]):
+    sample = text[:_TEXT_SAMPLE]
+    if len(_UNREADABLE.findall(sample)) > _MOST_UNREADABLE_SHARE * len(sample):
         yield Finding("TEXT_UNREADABLE", f"the text is {clip(text, 60)!r}", reply.text_at)
-    if text or case.attempted_call or reply.other_output or reply.pending or (case.asked and case.asked.limit == 0):
+    wants_no_output = case.request_view is not None and case.request_view.limit == 0
+    if text or case.attempted_call or reply.other_output or reply.pending or wants_no_output:
         return
     empty = Finding("EMPTY_MESSAGE", "the reply has no text and no calls", reply.text_at)
     if reply.stop == "length":
@@ -73,25 +79,25 @@ def check_text(case: Case) -> Iterator[Finding]:
 
 
 def check_tool_choice(case: Case) -> Iterator[Finding]:
-    asked, reply = case.asked, case.reply
-    if asked is None or reply.pending:
+    request_view, reply = case.request_view, case.reply
+    if request_view is None or reply.pending:
         return
     # A leaked token in a name is another fault, and a forced server-side tool may be followed by any call.
     others = [call for call in reply.calls if as_text(call.name) and not reply.other_output]
-    others = [call for call in others if call.name.partition("<")[0].strip() not in asked.forced_names]
+    others = [call for call in others if call.name.partition("<")[0].strip() not in request_view.forced_names]
     stopped_early = reply.stop in ("length", "filter")
-    if asked.choice == "none" and reply.calls:
+    if request_view.choice == "none" and reply.calls:
         message, at = "calls were forbidden, and one came", reply.calls[0].at
-    elif asked.forced_names and others:
-        allowed = clip(" or ".join(asked.forced_names))
+    elif request_view.forced_names and others:
+        allowed = clip(" or ".join(request_view.forced_names))
         message, at = f"only {allowed} could be called, and {clip(others[0].name)} was", others[0].name_at
-    elif asked.choice == "required" and not (case.attempted_call or reply.other_output or stopped_early):
+    elif request_view.choice == "required" and not (case.attempted_call or reply.other_output or stopped_early):
         if reply.stop == "calls":
             return  # the call was made and lost
         message, at = "a call was required, and none came", reply.text_at or ()
     else:
         return
-    yield Finding("TOOL_CHOICE_IGNORED", message, at, request_at=asked.choice_at)
+    yield Finding("TOOL_CHOICE_IGNORED", message, at, request_at=request_view.choice_at)
 
 
 def check_expectation(case: Case) -> Iterator[Finding]:
@@ -119,7 +125,7 @@ def tool_mentions(case: Case) -> Iterator[tuple[tuple[str | int, ...], str, int]
 
 
 def _no_call(case: Case) -> Finding:
-    reply, asked = case.reply, case.asked
+    reply, request_view = case.reply, case.request_view
     finding = Finding("NO_TOOL_CALL", "a call was expected, and none came", reply.text_at)
     if mention := next(tool_mentions(case), None):
         finding.at, name, position = mention
@@ -127,10 +133,10 @@ def _no_call(case: Case) -> Finding:
         finding.message += f"; the name {name} appears at {format_path(finding.at)}"
     elif case.tools:
         finding.message += "; no tool's name appears anywhere in the reply"
-    if asked and (asked.choice == "none" or not case.tools):
+    if request_view and (request_view.choice == "none" or not case.tools):
         finding.layer = "client"
         finding.fix = "The request allows no call. Offer a tool, or pass --expect text."
-    elif asked and (fault := next(tool_faults(asked), None)):
+    elif request_view and (fault := next(tool_faults(request_view), None)):
         finding.layer, finding.fix = "client", fault.fix
     elif reply.stop == "length":
         finding.layer = "client"
