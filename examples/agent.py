@@ -24,12 +24,12 @@ def run(base_url: str, model: str, question: str, max_turns: int = 6) -> str:
         response = httpx.post(f"{base_url}/chat/completions", json=request, timeout=120)
         result = iqprobe.check(response.content, request, status=response.status_code)
 
-        if not response.is_success:
-            raise RuntimeError(str(result.lead))  # asking the model again would not help
-        # A sound call that the server left in the text has been recovered, and can be run.
-        if any(finding.code != "CALL_IN_CONTENT" for finding in result.errors):
+        if retry := iqprobe.retry_message(result):
             messages.append({"role": "assistant", "content": result.text or ""})
-            messages.append({"role": "user", "content": iqprobe.retry_message(result)})
+            messages.append({"role": "user", "content": retry})
+        # A correct call that the server left in the text has been recovered, and can be run.
+        elif any(finding.code != "CALL_IN_CONTENT" for finding in result.errors):
+            raise RuntimeError(str(result.lead))  # the model is not at fault, so asking it again would not help
         elif not result.calls:
             return result.text or ""
         else:

@@ -11,14 +11,16 @@ from iqprobe.core.code import Layer
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, parse_json
 from iqprobe.core.literal import LiteralError, read_whole
-from iqprobe.core.paths import FieldPath, Span, as_dict, dig, format_path
+from iqprobe.core.paths import FieldPath, Span, as_dict, as_text, dig, format_path
 from iqprobe.core.result import Call
 from iqprobe.schemas.toolbox import Toolbox
 from iqprobe.schemas.tools import Tool
 from iqprobe.schemas.validate import UnusableSchema
+from iqprobe.schemas.violations import Violation
 
 _CODES = {"missing": "ARG_MISSING_REQUIRED", "type": "ARG_WRONG_TYPE", "invalid": "ARG_INVALID"}
 _NAMES_SHOWN = 100
+_MASK = "******"
 
 
 def check_fit(
@@ -53,11 +55,19 @@ def check_fit(
         case.skip(f"schema of {call.name}: {error}")
         return findings
     for violation in violations:
+        if case.exchange.body_masked and _is_masked(call, violation):
+            case.skip(f"a masked argument of {call.name}")
+            continue
         place = f", at {clip(format_path(violation.at))}" if violation.at else ""
         message = f"in the call to {call.name}{place}: {violation.message}"
         layer = _who_typed(dig(call.args, *violation.at), typed_by) if violation.kind == "type" else None
         findings.append(Finding(_CODES[violation.kind], message, arguments_at, within=within, layer=layer))
     return findings
+
+
+def _is_masked(call: Call, violation: Violation) -> bool:
+    """A stored reply has asterisks in place of a secret, so the value that the model wrote can't be checked."""
+    return violation.kind == "invalid" and _MASK in as_text(dig(call.args, *violation.at))
 
 
 def _who_typed(value: Any, typed_by: Layer | None) -> Layer | None:

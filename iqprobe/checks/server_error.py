@@ -32,6 +32,7 @@ def read_server_error(exchange: Exchange, reply: Reply) -> ServerError:
     # Providers put the other fields beside the message, or in any object around it.
     error_at = reply.error_at or ()
     holders = [as_dict(dig(reply.document, *error_at[:depth])) for depth in range(len(error_at) + 1)]
+    holders.append(as_dict(dig(reply.document, "error")))
     values = [holder.get(key) for holder in holders for key in _LABEL_KEYS]
     labels = tuple(clip(str(value)) for value in values if isinstance(value, str | int))
     details = " ".join(str(holder["details"]) for holder in holders if "details" in holder)

@@ -41,6 +41,8 @@ class CompiledSchema:
             if self._validator.is_valid(arguments):
                 return []
             return explain(arguments, self._one_step_validator)
+        except UnusableSchema:  # its references can be checked, but not followed one by one
+            return [Violation("invalid", (), "the arguments do not match the schema")]
         except ValueError as error:  # such as half a surrogate pair, which the validator can't represent
             return [Violation("invalid", (), f"the arguments can't be validated: {error}")]
 
@@ -68,13 +70,17 @@ def _compile(schema: Any, resources: list[tuple[str, Any]]) -> "Validator":
     try:
         return jsonschema_rs.validator_for(
             schema,
-            registry=jsonschema_rs.Registry(resources) if resources else None,
+            registry=jsonschema_rs.Registry(resources, retriever=_refuse_to_fetch) if resources else None,
             offline=True,
             validate_formats=False,
             pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=limits.PATTERN_STEPS),
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise UnusableSchema(clip(str(error).partition("\n")[0])) from None
+
+
+def _refuse_to_fetch(uri: str) -> Any:
+    raise UnusableSchema(f"the schema refers to {uri}")
 
 
 def standard_schema(schema: Any) -> Any:

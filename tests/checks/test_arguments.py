@@ -5,6 +5,8 @@ import json
 import pytest
 
 from iqprobe import check
+from iqprobe.checks.judge import judge
+from iqprobe.core.exchange import Exchange
 from tests.support.bodies import REQUEST, call, completion, encode
 from tests.wire.replies import MODES, NAMES, codes, reply, request
 
@@ -90,3 +92,10 @@ def test_a_schema_that_cannot_be_used_is_skipped_not_blamed_on_the_model(schema)
 def test_a_wrong_type_is_the_servers_only_if_a_parser_could_have_converted_it(days, layer):
     (finding,) = check(encode(completion(calls=[call(json.dumps(LUND | {"days": days}))])), REQUEST).findings
     assert (finding.code, finding.layer) == ("ARG_WRONG_TYPE", layer)
+
+
+@pytest.mark.parametrize(("body_masked", "expected"), [(True, []), (False, ["ARG_INVALID"])])
+def test_a_value_that_was_masked_when_stored_is_not_held_to_its_pattern(body_masked, expected):
+    tools = [{"name": "f", "parameters": {"properties": {"id": {"pattern": "^[0-9]+$"}}}}]
+    body = encode(completion(calls=[call('{"id": "********"}', "f")]))
+    assert codes(judge(Exchange(body, {"tools": tools}, body_masked=body_masked))) == expected

@@ -66,7 +66,7 @@ def test_a_draft_before_the_real_call_is_no_fault():
     assert codes(check(encode(completion("Checking.", [call()], reasoning_content=HERMES)), REQUEST)) == []
 
 
-@pytest.mark.parametrize("text", [BARE, f"```json\n{BARE}\n```", '{"name": "Alice", "parameters": {"age": 3}}'])
+@pytest.mark.parametrize("text", [BARE, f"```json\n{BARE}\n```", f'{{"tool_calls": [{BARE}]}}'])
 @pytest.mark.parametrize(
     ("protocol", "fields"),
     [

@@ -57,7 +57,7 @@ def test_a_lone_closing_tag_beside_a_real_call_is_a_warning_and_the_text_stays()
     ("raw", "expected"),
     [
         (body(None, reasoning_content=f"Hm. {HERMES}"), ["CALL_IN_REASONING"]),
-        (body("A bird.", reasoning_content=f"Hm. {HERMES}"), []),
+        (body("A bird.", reasoning_content=f"Hm. {HERMES}"), ["CALL_IN_REASONING"]),
         (body(None, "tool_calls", reasoning_content=HERMES, tool_calls=sent()), []),
         (body(None, "length", reasoning_content=f"Hm. {HERMES}"), ["EMPTY_MESSAGE"]),
         (body(HERMES, "tool_calls", tool_calls=sent()), ["SPECIAL_TOKEN_LEAK"]),
