@@ -11,7 +11,7 @@ from iqprobe.core.paths import FieldPath, as_dict, as_list, as_text, dig, format
 from iqprobe.schemas.restrictions import COMBINERS, Restriction
 from iqprobe.schemas.tools import Shape, Tool, read_tools
 from iqprobe.schemas.validate import UnusableSchema, standard_schema, violations
-from iqprobe.schemas.walk import Part, schema_path, subschemas
+from iqprobe.schemas.walk import Subschema, schema_path, subschemas
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _SHAPES_WITH_WIDE_NAMES = ("gemini", "mcp")
@@ -126,7 +126,7 @@ def _who_rejects(restriction: Restriction, names: list[str]) -> str:
     return f"{names[0]} rejects" if len(names) == 1 else f"{' and '.join(names)} reject"
 
 
-def _why_invalid(tool: Tool, parts: list[Part]) -> str:
+def _why_invalid(tool: Tool, parts: list[Subschema]) -> str:
     if not isinstance(tool.schema, dict):
         return f"its schema is a JSON {type_name(tool.schema)}, not an object"
     for part in parts:
@@ -149,7 +149,7 @@ def _why_invalid(tool: Tool, parts: list[Part]) -> str:
     return ""
 
 
-def _unknown_required(part: Part) -> list[str]:
+def _unknown_required(part: Subschema) -> list[str]:
     """Properties that may come from elsewhere, such as a branch or a reference, are not looked for."""
     schema = part.schema
     if part.is_branch or schema.keys() & {"$ref", "patternProperties", *COMBINERS}:

@@ -51,7 +51,8 @@ def _close_references(schema: Any, references: set[str]) -> Any:
         return [_close_references(entry, references) for entry in schema]
     if not isinstance(schema, dict):
         return schema
-    closed, wrapped = {}, []
+    closed: dict[str, Any] = {}
+    wrapped = []
     for key, value in schema.items():
         if key in _REFERENCE_KEYWORDS and isinstance(value, str):
             wrapped.append({"not": {"not": {key: value}}})
@@ -69,7 +70,8 @@ def explain(arguments: Any, one_step_validator: "Validator") -> list[Violation]:
     """At least one violation, for arguments that are known to be invalid. Raises OverLimit."""
     explainer = _Explainer(arguments, one_step_validator)
     whole = Violation("invalid", (), "the arguments do not match the schema", "$ref", _ROOT)
-    found, waiting, seen = [], deque([whole]), {whole}
+    found: list[Violation] = []
+    waiting, seen = deque([whole]), {whole}
     while waiting and len(found) < _MOST_VIOLATIONS:
         violation = waiting.popleft()
         if violation.reference and (details := explainer.follow(violation)) != [violation]:

@@ -11,11 +11,11 @@ _SINGLE = {"items": 1, "prefixItems": 1, "additionalProperties": 1, "anyOf": 0, 
 _BY_NAME = {"properties": 1, "patternProperties": 1, "$defs": 1, "definitions": 1}
 
 
-class Part(NamedTuple):
+class Subschema(NamedTuple):
     schema: dict[str, Any]
     at: FieldPath
     depth: int  # 0 for the arguments as a whole, 1 for a parameter
-    is_branch: bool  # of anyOf or the like, and so it may lean on its parent's properties
+    is_branch: bool  # of anyOf or the like, and so it may rely on its parent's properties
 
 
 def schema_path(tool: Tool) -> FieldPath:
@@ -23,12 +23,12 @@ def schema_path(tool: Tool) -> FieldPath:
     return (*tool.at, next(keys, "parameters"))
 
 
-def subschemas(schema: Any, at: FieldPath, depth: int = 0, is_branch: bool = False) -> Iterator[Part]:
+def subschemas(schema: Any, at: FieldPath, depth: int = 0, is_branch: bool = False) -> Iterator[Subschema]:
     if isinstance(schema, list):
         for index, entry in enumerate(schema):
             yield from subschemas(entry, (*at, index), depth, is_branch)
     elif isinstance(schema, dict):
-        yield Part(schema, at, depth, is_branch)
+        yield Subschema(schema, at, depth, is_branch)
         for key, value in schema.items():
             if key in _SINGLE:
                 yield from subschemas(value, (*at, key), depth + _SINGLE[key], not _SINGLE[key])

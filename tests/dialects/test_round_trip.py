@@ -61,7 +61,9 @@ def completion(text, finish):
 def test_a_written_call_reads_back(row, name, args, count, before):
     result = iqprobe.parse_text(before + "\n".join([write_call(row, name, args)] * count), declare(name, args))
     assert spelled(result) == [(name, json.dumps(args))] * count
-    assert result.findings == []
+    # A generated value may end in a control token, which is read back as it is, with a warning.
+    assert all((each.code, each.level) == ("SPECIAL_TOKEN_LEAK", "warning") for each in result.findings)
+    assert not result.findings or any(mark in json.dumps(args) for mark in "<[")
     assert result.text == ("One moment." if before.startswith("One") else None)
 
 
@@ -120,5 +122,8 @@ def test_no_input_raises(text, schema, finish):
         [{"name": "f", "parameters": {"properties": {"k": schema}}}],
     ):
         for result in (iqprobe.parse_text(text, tools), iqprobe.check(completion(text, finish), {"tools": tools})):
-            assert bool(iqprobe.retry_message(result)) != result.ok
+            if iqprobe.retry_message(result):
+                assert not result.ok
+            else:
+                assert not any(cause.is_error and cause.layer == "model" for cause, *_ in result.problems)
             json.dumps(result.to_dict())

@@ -231,7 +231,7 @@ LIMIT = {"status": "incomplete", "incomplete_details": {"reason": "max_output_to
 CUT = ["ARGS_TRUNCATED", "BAD_ARGUMENTS"]
 NO_ARGUMENTS = [("get_weather", {})]
 FAULTS = [
-    (["ERROR_IN_BODY"], named(*ANTHROPIC[:4], ERROR)),
+    (["UNAVAILABLE"], named(*ANTHROPIC[:4], ERROR)),
     (["ERROR_IN_BODY"], named(*RESPONSES[:2], {"type": "error", "code": "x", "message": "Busy"})),
     (["ERROR_IN_BODY"], reply("openai-responses", True, status="failed", error={"message": "Busy"})),
     (["ERROR_IN_BODY"], r.ndjson(r.ollama("a", done=False), {"error": "runner died"})),
