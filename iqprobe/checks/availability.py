@@ -87,6 +87,8 @@ FIXES: dict[Reason, str] = {
 # DeepSeek reports overload as the finish reason of a reply that looks normal otherwise.
 OVERLOAD_FINISH_REASON = "insufficient_system_resource"
 
+# These mean the same as an error's code. A code of 502 does not: gateways give it to any failure of the provider.
+_STATUSES_AS_CODES = (402, 429, 503, 529)
 _PASSING_REASONS = ("rate_limit", "overload", "loading")
 _TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 _DAILY_LIMIT = re.compile(r"per[ _-]?day|\b[RT]PD\b", re.IGNORECASE)
@@ -105,7 +107,7 @@ _ERROR_KEY = re.compile(r"(\w+_)?(error|message|msg|detail|code|type|status)", r
 def why_unavailable(error: ServerError) -> Reason | None:
     """The reason why the endpoint can't answer now, or None if the error is about something else."""
     labels = [re.sub(r"[\W_]", "", label).lower() for label in error.labels]
-    statuses = {error.status, *(int(label) for label in labels if re.fullmatch("[0-9]{3}", label))}
+    statuses = {error.status, *(status for status in _STATUSES_AS_CODES if str(status) in labels)}
     # A gateway may pass on a template error as a 502, and that error may quote any words.
     names_a_fault = name_rejection(" ".join([error.message, *error.labels]), ()) is not None
     if names_a_fault:

@@ -91,6 +91,11 @@ def test_a_template_error_behind_a_gateways_502_is_still_a_fault():
     assert codes(check(encode(error("Jinja failed", code=502)), REQUEST, status=502)) == ["TEMPLATE_ERROR"]
 
 
+def test_a_provider_that_fails_in_a_gateways_stream_is_not_busy():
+    body = sse(chunk({"content": "It is"}), error("The provider closed the connection", code=502))
+    assert codes(check(body, REQUEST)) == ["ERROR_IN_BODY"]
+
+
 def test_an_answer_about_rate_limits_is_an_answer():
     assert check(encode(completion("Service unavailable: rate limit exceeded.")), REQUEST).findings == []
 
