@@ -1,5 +1,6 @@
 """What `tool-probe` and `rerun` share when they send many requests."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from iqprobe.store.failures import FailureStore
 from iqprobe.store.runs import RunStore
 
 _INTERRUPTED = 130
+_USUAL_GC_THRESHOLD = 700
 
 
 class BulkCommand:
@@ -56,6 +58,9 @@ class BulkCommand:
     def send(self, runner: Runner) -> BulkSummary:
         announce(self.notes, runner.tally, str(runner.session.run), runner.concurrency, self.launch.max_requests)
         runner.on_progress = self._progress.update
+        # Start-up put collection off. Each indented JSON file leaves a cycle, and these would pile up to about 10 MB.
+        gc.freeze()
+        gc.set_threshold(_USUAL_GC_THRESHOLD)
         try:
             with self._progress.shown(runner.tally):
                 run_session(runner.session, runner.run)

@@ -10,6 +10,7 @@ import pytest
 from iqprobe.checks.judge import judge
 from iqprobe.core.exchange import Exchange
 from iqprobe.probes.bulk.entries import first_token_seconds
+from iqprobe.probes.bulk.stored import open_stored
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, TEXT, call, chunk, completion, sse
 from tests.support.server import Answer, Raw
 
@@ -68,8 +69,8 @@ def probe(cli):
 
 
 def test_a_server_that_breaks_a_tenth_gets_an_interval_that_holds_a_tenth(probe, fake):
-    dice = random.Random(1)
-    server = fake(lambda seen: BAD_CALL if dice.random() < 0.1 else GOOD_CALL)
+    rng = random.Random(1)
+    server = fake(lambda seen: BAD_CALL if rng.random() < 0.1 else GOOD_CALL)
     status, results, summary = probe(server, "--repeat", 400, "--concurrency", 8)
     low, high = summary["rates"]["BAD_ARGUMENTS"]["interval"]
     failed = sum(not result["ok"] for result in results)
@@ -283,3 +284,10 @@ def test_a_failure_records_how_often_it_was_seen(probe, fake, requests_file, ask
     server = fake(lambda seen: BAD_CALL if asked(seen) == 1 else next(once, GOOD_CALL))
     results = probe(server, requests_file(4), "--repeat", 3)[1]
     assert seen_in(results) == [{"failed": 3, "tries": 3}, {"failed": 4, "tries": 12}]
+
+
+@pytest.mark.parametrize(("gate", "codes"), [(0, ["BAD_ARGUMENTS"]), (0.5, [])])
+def test_the_summary_is_a_ci_case_that_agrees_with_the_gate(probe, fake, gate, codes):
+    run = probe(fake(BAD_CALL, GOOD_CALL), "--repeat", 4, "--max-failure-rate", gate)[2]["run"]
+    [case] = open_stored(Path(run)).summary().ci_cases()
+    assert ([found.code for found in case.findings], case.summary) == (codes, "3 passed, 1 failed, 0 untested")

@@ -245,3 +245,9 @@ def test_an_empty_folder_passes_and_a_missing_one_does_not(cli, save):
     assert (done.status, done.json["verdict"], done.json["tested"]) == (0, "empty", False)
     assert ElementTree.parse("j.xml").find("testsuite/testcase/skipped") is not None
     assert "nothing was sent" in cli("rerun", "failures").out
+
+
+def test_a_gate_on_the_rate_gets_every_try(cli, fake, rare):
+    rare(20)
+    server = fake(BAD_CALL, GOOD_CALL)
+    assert verdict(cli, server, "--max-failure-rate", 0.02) == ("flaky", 0) and len(server.posts) == 59
