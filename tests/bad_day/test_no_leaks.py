@@ -22,6 +22,8 @@ def plant(place, url, monkeypatch):
     return {
         "environment": ["--base-url", url],
         "header": ["--base-url", url, "--header", f"X-Gateway-Token: {KEY}"],
+        "cookie": ["--base-url", url, "--header", f"Cookie: theme=dark; sid={KEY}"],
+        "path": ["--base-url", url.replace("/v1", f"/{quoted}/v1")],
         "query": ["--base-url", f"{url}?key={quoted}"],
         "user part": ["--base-url", url.replace("//", f"//me:{quoted}@")],
     }[place]
@@ -40,7 +42,7 @@ def everything(outputs):
     return b"".join([*files, *((done.out + done.err).encode() for done in outputs)])
 
 
-@pytest.mark.parametrize("place", ["environment", "header", "query", "user part"])
+@pytest.mark.parametrize("place", ["environment", "header", "cookie", "path", "query", "user part"])
 def test_no_command_lets_a_key_out(cli, fake, sending, monkeypatch, place):
     server = fake(echo, get=echo)
     outputs = [
