@@ -71,11 +71,9 @@ def find_secrets(
     *, url: str = "", headers: Iterable[tuple[str, str]] = (), request: Any = None, body: bytes = b""
 ) -> list[Secret]:
     """Every credential that one request brings. `request` is its parsed body, and `body` the same as bytes."""
-    headers = list(headers)
-    found = [*in_headers(headers), *in_url(url), *_secrets(_field_values(request, "", in_conversation=False))]
-    for name, value in headers:
-        doubtful = _secrets(_doubtful_header_values(name, value), header=name.lower())
-        found += [replace(secret, doubtful=True) for secret in doubtful if secret.value not in url]
+    found = [secret for name, value in headers for secret in _in_header(name, value)]
+    found = [secret for secret in found if not (secret.doubtful and secret.value in url)]
+    found += [*in_url(url), *_secrets(_field_values(request, "", in_conversation=False))]
     model = as_text(dig(request, "model"))
     return [secret for secret in found if secret.value != model and not secret.is_ordinary_in(body)] + in_text(body)
 
@@ -149,7 +147,15 @@ def _is_file_path(value: str) -> bool:
 
 
 def in_headers(headers: Iterable[tuple[str, str]]) -> list[Secret]:
-    return [secret for name, value in headers for secret in _secrets(_header_values(name, value), header=name.lower())]
+    """Only those that are credentials for certain."""
+    return [secret for name, value in headers for secret in _in_header(name, value) if not secret.doubtful]
+
+
+@lru_cache(maxsize=128)
+def _in_header(name: str, value: str) -> tuple[Secret, ...]:
+    certain = _secrets(_header_values(name, value), header=name.lower())
+    doubtful = _secrets(_doubtful_header_values(name, value), header=name.lower())
+    return (*certain, *(replace(secret, doubtful=True) for secret in doubtful))
 
 
 def _header_values(name: str, value: str) -> Iterator[str]:
@@ -204,8 +210,9 @@ def split_url(url: str) -> tuple[str, str, str]:
     return scheme, rest[: max(end, 0)], rest[end + 1 :]
 
 
-def in_url(url: str) -> list[Secret]:
-    return _secrets(_url_values(url))
+@lru_cache(maxsize=16)
+def in_url(url: str) -> tuple[Secret, ...]:
+    return tuple(_secrets(_url_values(url)))
 
 
 def _url_values(url: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 from iqprobe.core.paths import Span
@@ -16,6 +17,7 @@ _PLACEHOLDER = re.compile(
 )
 _KEY_CHARACTERS = re.compile(r"[\w.+/=~-]{16,}", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_CACHED_BYTES = 1024  # every request of a run repeats the same headers, URL and short texts
 
 # The prefix of each provider's keys, and a pattern for the rest.
 _FORMATS = {
@@ -82,6 +84,15 @@ def looks_like_password(value: str) -> bool:
 
 def key_spans(data: bytes) -> list[Span]:
     """Where a text has keys in a provider's well-known format, or keys that the text before them gives away."""
+    return list(_cached_spans(data)) if len(data) <= _CACHED_BYTES else _find_spans(data)
+
+
+@lru_cache(maxsize=256)
+def _cached_spans(data: bytes) -> tuple[Span, ...]:
+    return tuple(_find_spans(data))
+
+
+def _find_spans(data: bytes) -> list[Span]:
     return [(start, end) for start, end in _candidates(data) if not is_placeholder(data[start:end].decode())]
 
 

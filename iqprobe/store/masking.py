@@ -102,15 +102,7 @@ class Masker:
         return self.mask_text(value) if isinstance(value, str) else value
 
     def mask_url(self, url: str) -> str:
-        scheme, userinfo, rest = credentials.split_url(url.strip())
-        address, _, query = rest.partition("#")[0].partition("?")
-        host, slash, path = address.partition("/")
-        keys = credentials.keys_in_path(path)
-        path = "/".join(MASK if segment in keys else segment for segment in path.split("/"))
-        masked = scheme + (f"{MASK}@" if userinfo else "") + host + slash + path
-        if pairs := [_mask_parameter(pair) for pair in query.split("&") if pair]:
-            masked += "?" + "&".join(pairs)
-        return self.mask_text(masked)
+        return self.mask_text(_mask_url_parts(url))
 
     def mask_headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Every name is kept, and only the values that are known to be harmless."""
@@ -132,6 +124,19 @@ class Masker:
                 header = next((secret.header for secret in inside if secret.header), None)
                 found.append(MaskedValue(path, variable, header))
         return found
+
+
+@lru_cache(maxsize=16)
+def _mask_url_parts(url: str) -> str:
+    scheme, userinfo, rest = credentials.split_url(url.strip())
+    address, _, query = rest.partition("#")[0].partition("?")
+    host, slash, path = address.partition("/")
+    keys = credentials.keys_in_path(path)
+    path = "/".join(MASK if segment in keys else segment for segment in path.split("/"))
+    masked = scheme + (f"{MASK}@" if userinfo else "") + host + slash + path
+    if pairs := [_mask_parameter(pair) for pair in query.split("&") if pair]:
+        masked += "?" + "&".join(pairs)
+    return masked
 
 
 def _mask_parameter(pair: str) -> str:

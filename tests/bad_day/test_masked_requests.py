@@ -81,7 +81,7 @@ def test_a_password_that_breaks_the_url_is_refused_unseen(home, password):
     assert "orchard" not in str(refusal.value) and "%2F" in refusal.value.fix
 
 
-def test_the_true_bytes_are_judged_live_and_the_stored_run_says_that_it_is_masked(cli, fake, save, monkeypatch):
+def test_the_true_bytes_are_judged_live_and_the_stored_run_agrees(cli, fake, save, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", SECRET)
     schema = {"type": "object", "properties": {"city": {"type": "string", "pattern": "^[a-z0-9-]+$"}}}
     request = REQUEST | {"tools": [{"type": "function", "function": {"name": "get_weather", "parameters": schema}}]}
@@ -90,6 +90,7 @@ def test_the_true_bytes_are_judged_live_and_the_stored_run_says_that_it_is_maske
     assert (live.codes, live.json["calls"][0]["args"]) == ([], {"city": "*" * len(SECRET)})
     forget_secrets(monkeypatch)
     assert load_recording(Path(live.json["run"])).body_masked
+    assert cli("parse-check", "last", "--json").codes == []
 
 
 def test_ordinary_headers_leave_the_stored_request_as_it_was(cli, fake, save):
