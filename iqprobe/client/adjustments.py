@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from iqprobe.checks.server_error import read_server_error
 from iqprobe.core.jsontext import encode_json
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT, Payload
@@ -143,10 +144,10 @@ def _has_own_limit(payload: Payload) -> bool:
 
 def _complaint(result: Result) -> str:
     """The server's error message, whether it came with an error status or inside a 200."""
-    exchange, complaint = result.exchange, result.reply.error
-    if not complaint and exchange and (exchange.status or 200) >= 400:
-        complaint = exchange.body[:2000].decode("utf-8", "replace")
-    return _QUOTED_REQUEST.sub("", " ".join((complaint or "")[:2000].split()))
+    exchange = result.exchange
+    if exchange is None or not (result.reply.error or (exchange.status or 200) >= 400):
+        return ""
+    return _QUOTED_REQUEST.sub("", read_server_error(exchange, result.reply).message)
 
 
 def _first_number(pattern: re.Pattern[str], text: str) -> int | None:
