@@ -122,4 +122,4 @@ def test_a_users_own_dialect_comes_from_the_config(cli, save):
 
 
 def test_a_span_holds_a_whole_character(cli):
-    assert cli("parse-check", "--json", stdin="服务繁忙".encode()).json["findings"][0]["span"] == [0, 3]
+    assert cli("parse-check", "--json", stdin="你好世界".encode()).json["findings"][0]["span"] == [0, 3]
