@@ -4,10 +4,9 @@ from typing import Any, cast
 
 from iqprobe.checks.judge import judge, judge_text
 from iqprobe.checks.retry import write_retry_if_model_erred
-from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
-from iqprobe.differ.changes import Change, Diff
+from iqprobe.differ.changes import Diff
 from iqprobe.differ.compare import compare
 
 
@@ -45,8 +44,5 @@ def retry_message(result: Result) -> str:
 
 
 def diff(a: bytes, b: bytes, *, values: bool = False) -> Diff:
-    """Compare the structure of two response bodies by field path; with `values`, their values too."""
-    try:
-        return compare(a, b, values=values)
-    except OverLimit as error:
-        return Diff([Change("@", "type", None, str(error), True)], values, same_parser=False, note=str(error))
+    """Compare two response bodies: what is read from each, and their structure; with `values`, their values too."""
+    return compare(Exchange(a), Exchange(b), values=values)

@@ -9,7 +9,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "iqprobe"
 ROWS = [
-    ["core"], ["schemas"], ["wire"], ["dialects"], ["servers", "agents"], ["checks", "differ"], ["prompts"],
+    ["core"], ["schemas"], ["wire"], ["dialects"], ["servers", "agents"], ["checks"], ["differ"], ["prompts"],
     ["store"], ["inputs"], ["client"], ["templates"], ["api"], ["probes"], ["serve"], ["report"], ["cli"],
 ]  # fmt: skip
 RANK = {part: rank for rank, row in enumerate(ROWS) for part in row}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from iqprobe.core.finding import Finding
+
 Kind = Literal["added", "removed", "type", "length", "moved", "value"]
 
 
@@ -28,15 +30,36 @@ class Change:
 
 @dataclass(slots=True)
 class Diff:
+    """How two responses, A and B, differ in their fields and in what iqprobe reads from them."""
+
     changes: list[Change] = field(default_factory=list)
     values: bool = False  # values were compared too
-    same_parser: bool = True  # nothing that a parser reads has changed its shape
+    same_parser: bool = True  # both are read in the same way, and no field that a parser reads has changed its shape
     note: str = ""  # what to know about the two inputs beyond their fields
+    reasons: list[str] = field(default_factory=list)  # each way in which they are read differently, as a sentence
+    evidence: list[str] = field(default_factory=list)  # if there is none: what they have in common, as sentences
+    findings: list[Finding] = field(default_factory=list)  # the errors of only one, or what prevents a comparison
+    tested: bool = True  # false if the two say too little to be called the same or different
+    path: str | None = None  # the only part whose fields were compared
+    sources: tuple[str, str] = ("A", "B")
 
     @property
     def same(self) -> bool:
-        return not any(self.values or change.structural for change in self.changes)
+        return self.tested and self.same_parser and not any(self.values or c.structural for c in self.changes)
+
+    @property
+    def exit_status(self) -> int:
+        if not self.tested:
+            return 2
+        return 0 if self.same else 1
 
     def to_dict(self) -> dict[str, Any]:
-        changes = [change.to_dict() for change in self.changes]
-        return {"same": self.same, "changes": changes, "same_parser": self.same_parser}
+        return {
+            "same": self.same,
+            "changes": [change.to_dict() for change in self.changes],
+            "same_parser": self.same_parser,
+            "tested": self.tested,
+            "reasons": self.reasons,
+            "evidence": self.evidence,
+            "findings": [finding.to_dict() for finding in self.findings],
+        }

@@ -4,6 +4,7 @@ import pytest
 
 from iqprobe import diff
 from iqprobe.core.errors import BadInput
+from iqprobe.core.exchange import Exchange
 from iqprobe.differ.compare import compare
 from tests.support.bodies import call, completion, encode
 from tests.wire import replies as r
@@ -91,11 +92,11 @@ def test_gemini_thoughts_and_their_counts_are_not_structural():
 
 def test_two_protocols_need_two_parsers():
     result = diff(weather("anthropic"), weather("ollama"))
-    assert (result.same_parser, "anthropic" in result.note and "ollama" in result.note) == (False, True)
+    assert (result.same_parser, result.reasons) == (False, ["A is in the anthropic protocol, and B in ollama."])
 
 
 def test_a_path_narrows_the_comparison():
-    a, b = weather("anthropic"), weather("anthropic", days="1")
+    a, b = Exchange(weather("anthropic")), Exchange(weather("anthropic", days="1"))
     assert compare(a, b, path="usage").same
     assert [change.path for change in compare(a, b, path="content[0].input").changes] == ["content[0].input.days"]
     with pytest.raises(BadInput):

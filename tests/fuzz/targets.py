@@ -69,7 +69,8 @@ def well_formed(result):
 def response(data):
     well_formed(iqprobe.check(data, REQUEST, expect="call"))
     well_formed(iqprobe.check(data, status=400))
-    assert iqprobe.diff(data, data, values=True).same or not iqprobe.check(data).tested
+    with_itself = iqprobe.diff(data, data, values=True)
+    assert not (with_itself.changes or with_itself.reasons) and with_itself.same == with_itself.tested
     json.dumps(iqprobe.diff(data, BODIES[0]).to_dict())
 
 
