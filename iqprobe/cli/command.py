@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from iqprobe.core.errors import CannotTest
+from iqprobe.core.outcome import Outcome
 from iqprobe.core.result import Result
 from iqprobe.report.terminal.results import show_findings
 from iqprobe.report.terminal.screen import Screen
@@ -62,5 +63,10 @@ def command(
 def _refuse(error: CannotTest, as_json: bool, keys: dict[str, Any]) -> int:
     if as_json:
         Screen().json(Result([error.finding()], source=error.source).to_dict() | keys)
-    show_findings(Screen(stderr=True), [error.finding()], spaced=False)
+    show_refusal(Screen(), Result([error.finding()]))
     return 2
+
+
+def show_refusal(_: Screen, outcome: Outcome) -> None:
+    """The view for a command that could not begin. It writes to stderr, as errors do."""
+    show_findings(Screen(stderr=True), outcome.findings, spaced=False)

@@ -2,16 +2,16 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from random import Random
 
 import typer
 
 from iqprobe.cli.command import command, new_app
-from iqprobe.cli.doctor import examine
+from iqprobe.cli.doctor import Scope, diagnose
 from iqprobe.cli.live import LiveOptions
 from iqprobe.cli.options import RUNS, RunsFolder
 from iqprobe.core.exchange import Exchange
 from iqprobe.inputs.find import find_inputs, load_exchange
+from iqprobe.report.terminal.doctor import show_diagnosis
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.runs import RunStore
 from iqprobe.store.tape import read_tape
@@ -44,7 +44,9 @@ def demo(context: typer.Context, runs: RunsFolder = RUNS) -> int:
     with chdir(run.folder), _only_loopback():
         _announce(screen, "1. This server's calls look fine, yet its agent makes answers up. Why?", "doctor")
         with _serving(read_tape(DOCTOR_TAPE)):
-            as_recorded = examine(LiveOptions(model="granite"), Random(DOCTOR_SEED)).verdict == "broken"
+            diagnosis = diagnose(LiveOptions(model="granite"), Scope(), DOCTOR_SEED, screen)
+        show_diagnosis(screen, diagnosis)
+        as_recorded = diagnosis.verdict == "broken"
         for number, (server, purpose, words, expected) in enumerate(STEPS, 2):
             _announce(screen, f"{number}. {purpose}", words)
             with _serving(map(load_exchange, find_inputs([str(RECORDINGS / server)], RunStore(RECORDINGS)))):

@@ -9,6 +9,7 @@ from iqprobe.core.outcome import Outcome
 from iqprobe.report.json_lines import JsonReporter
 from iqprobe.report.reporter import Reporter, Reporters
 from iqprobe.report.terminal.reporter import TerminalReporter, View
+from iqprobe.report.terminal.screen import Screen
 
 
 @dataclass
@@ -27,6 +28,10 @@ class Output:
         with self.reporting(view) as reporters:
             reporters.add(outcome)
         return outcome.exit_status
+
+    def progress_screen(self) -> Screen:
+        """Where to show work as it goes on. With --json, stdout holds only the JSON."""
+        return Screen(stderr=self.as_json)
 
     def _files(self) -> Iterator[Reporter]:
         yield from ()

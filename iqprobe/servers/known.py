@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from iqprobe.core.paths import as_dict, as_text, dig
 from iqprobe.dialects.rows import Dialect, dialect_from_table
 from iqprobe.servers import deepseek, gemini, llama_cpp, lm_studio, mlx_lm, ollama, openrouter, sglang, vllm
 from iqprobe.servers.hosting import host_of, is_provider
@@ -51,4 +52,6 @@ def recognise_server(document: Any, headers: Mapping[str, str], url: str | None 
                 return server.name
         if is_provider(url):
             return None
-    return next((server.name for server in SERVERS.values() if server.signs.show_in(document, headers)), None)
+    fields = as_dict(document)
+    error = as_text(dig(fields, "error", "message") or fields.get("error") or fields.get("message"))
+    return next((server.name for server in SERVERS.values() if server.signs.show_in(fields, headers, error)), None)

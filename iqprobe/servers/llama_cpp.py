@@ -77,6 +77,9 @@ class LlamaCpp(Server):
     async def context_length(self, routes: Routes) -> int | None:
         return as_count(dig(await routes.fetch("/props"), "default_generation_settings", "n_ctx"))
 
+    async def slots(self, routes: Routes) -> int | None:
+        return as_count(dig(await routes.fetch("/props"), "total_slots"))
+
     async def render_prompt(self, routes: Routes, request: Request) -> str | None:
         return as_text(dig(await routes.fetch("/apply-template", request), "prompt")) or None
 

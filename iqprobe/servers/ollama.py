@@ -50,6 +50,10 @@ class Ollama(Server):
         entry = next((entry for entry in loaded if dig(entry, "name") in names), None)
         return as_count(dig(entry, "context_length"))
 
+    async def slots(self, routes: Routes) -> int | None:
+        """The default of OLLAMA_NUM_PARALLEL, which no route shows."""
+        return 1
+
     async def render_prompt(self, routes: Routes, request: Request) -> str | None:
         body = PROTOCOLS["ollama"].build(request | {"max_tokens": 1}) | {"_debug_render_only": True}
         return as_text(dig(await routes.fetch("/api/chat", body), "_debug_info", "rendered_template")) or None

@@ -22,17 +22,18 @@ class Signs(NamedTuple):
     error: str = ""  # a pattern for errors that only this server gives
     host: str = ""  # the domain of a hosted API
 
-    def show_in(self, document: Any, headers: Mapping[str, str]) -> bool:
-        if self.fingerprint and re.match(self.fingerprint, as_text(dig(document, "system_fingerprint"))):
+    def show_in(self, document: dict[str, Any], headers: Mapping[str, str], error: str) -> bool:
+        fingerprint = document.get("system_fingerprint")
+        if fingerprint and self.fingerprint and re.match(self.fingerprint, as_text(fingerprint)):
             return True
-        if any(key[-1] in as_dict(dig(document, *key[:-1])) for key in self.keys):
-            return True
-        if self.owner and dig(document, "data", 0, "owned_by") == self.owner:
+        for key in self.keys:
+            if key[0] in document and key[-1] in as_dict(dig(document, *key[:-1])):
+                return True
+        if self.owner and "data" in document and dig(document, "data", 0, "owned_by") == self.owner:
             return True
         if self.header and headers.get("server") == self.header:
             return True
-        error = as_text(dig(document, "error", "message") or dig(document, "error") or dig(document, "message"))
-        return bool(self.error and error and re.search(self.error, error))
+        return bool(error and self.error and re.search(self.error, error))
 
 
 class Parsers(NamedTuple):
@@ -119,6 +120,10 @@ class Server:
         return None
 
     async def context_length(self, routes: Routes) -> int | None:
+        return None
+
+    async def slots(self, routes: Routes) -> int | None:
+        """How many requests it works on at once. None if there is no known limit."""
         return None
 
     async def render_prompt(self, routes: Routes, request: Request) -> str | None:

@@ -9,8 +9,8 @@ from tests.support.bodies import call, completion, streamed
 from tests.support.server import Answer
 
 VALUE = re.compile(r"[A-Z]\d[A-Z]\d\d[A-Z]\d")
-HERMES = '<tool_call>{{"name": "{name}", "arguments": {{"city": "{city}"}}}}</tool_call>'
-IQUEST = "<iquest_tool_call>{name}<arg_key>city</arg_key><arg_value>{city}</arg_value></iquest_tool_call>"
+HERMES = '<tool_call>{{"name": "{name}", "arguments": {json}}}</tool_call>'
+IQUEST = "<iquest_tool_call>{name}{tags}</iquest_tool_call>"
 # How each server gives itself away, at the top of a reply and in its choice.
 SIGNS = {
     None: ({}, {}),
@@ -19,6 +19,12 @@ SIGNS = {
     "mlx-lm": ({"system_fingerprint": "0.28.0-0.29.1-macOS-15.6-arm64"}, {}),
     "lm-studio": ({"stats": {"tokens_per_second": 50}}, {}),
 }
+
+
+def write_call(syntax, name, arguments):
+    raw = {key: value if isinstance(value, str) else json.dumps(value) for key, value in arguments.items()}
+    tags = "".join(f"<arg_key>{key}</arg_key><arg_value>{value}</arg_value>" for key, value in raw.items())
+    return syntax.format(name=name, json=json.dumps(arguments), tags=tags, **raw)
 
 
 def refusal(message, status=400):
@@ -63,7 +69,7 @@ class StandIn:
             text = message["content"] or ""
             for past in message.get("tool_calls", ()) if self.drops != "calls" else ():
                 function, syntax = past["function"], self.template_syntax or self.syntax
-                text += syntax.format(name=function["name"], **json.loads(function["arguments"]))
+                text += write_call(syntax, function["name"], json.loads(function["arguments"]))
             if message["role"] in {"system", "user", "assistant", "tool"} - {self.drops}:
                 turns.append((message["role"], text))
         return "".join(f"<|start|>{role}\n{text}<|end|>" for role, text in turns) + self.opening
@@ -81,7 +87,7 @@ class StandIn:
             and '"get_weather"' in prompt
             and (cities := re.findall("Hangzhou|Lisbon", question))
         ):
-            return "".join(self.syntax.format(name="get_weather", city=city) for city in cities)
+            return "".join(write_call(self.syntax, "get_weather", {"city": city}) for city in cities)
         return "Good day." if "hello" in question else "I can't look that up."
 
     def chat(self, request):

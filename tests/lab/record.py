@@ -5,11 +5,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from random import Random
 
 from iqprobe.cli.demo import DOCTOR_SEED, RECORDINGS
-from iqprobe.cli.doctor import examine
+from iqprobe.cli.doctor import Scope, diagnose
 from iqprobe.cli.live import LiveOptions
+from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.recording import RAW, load_recording
 from iqprobe.store.tape import write_tape
 from tests.doctor.gateway import USAGES, gateway
@@ -47,7 +47,7 @@ def record_checklist():
 def record_tape(name, url, model="granite"):
     with tempfile.TemporaryDirectory() as scratch:
         options = LiveOptions(base_url=url, model=model, runs=Path(scratch), failures=Path(scratch, "failures"))
-        examine(options, Random(DOCTOR_SEED))
+        print(name, diagnose(options, Scope(), DOCTOR_SEED, Screen(stderr=True)).cause)
         bodies = sorted(Path(scratch).rglob(RAW), key=lambda path: path.stat().st_mtime_ns)
         exchanges = [load_recording(body.parent) for body in bodies]
     for exchange in exchanges:

@@ -1,40 +1,67 @@
-"""The doctor's ladder as it is climbed, then the verdict, the evidence and the change to make."""
+"""Doctor's checks as they end, then the verdict, the evidence and the change to make."""
 
-from iqprobe.core.ci_case import CiCase
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+
 from iqprobe.probes.doctor.diagnosis import Check, Diagnosis
+from iqprobe.probes.doctor.step import CheckStep
 from iqprobe.report.terminal.results import BADGES, show_findings
 from iqprobe.report.terminal.screen import Screen, count
-from iqprobe.servers.known import SERVERS
+from iqprobe.servers.known import server_named
 
-_STATUS = {"pass": ("pass", "green"), "fail": ("FAIL", "bold red"), "skipped": ("skip", "dim")}
-_TITLE_WIDTH = 28
+_STATUS = {
+    "pass": ("pass", "green"),
+    "fail": ("FAIL", "bold red"),
+    "skipped": ("skip", "dim"),
+    "inconclusive": ("open", "bold yellow"),
+}
+_TITLE_WIDTH = 29
+
+
+async def show_progress(screen: Screen, events: AsyncIterator[CheckStep | Check]) -> None:
+    with ExitStack() as spinner:
+        async for event in events:
+            spinner.close()
+            if isinstance(event, Check):
+                show_check(screen, event)
+            else:
+                spinner.enter_context(Screen(stderr=True).waiting(event.title))
 
 
 def show_check(screen: Screen, check: Check) -> None:
-    word, style = _STATUS.get(check.status, ("open", "bold yellow"))
+    word, style = _STATUS[check.status]
     title = f"  {check.title:<{_TITLE_WIDTH}} "
-    screen.line((word, style), title, (check.detail, style if check.lead else "dim"), hang=len(word + title))
+    detail_style = "dim" if check.status in ("pass", "skipped") else style
+    screen.line((word, style), title, (check.detail, detail_style), hang=len(word + title))
     screen.file.flush()
 
 
+def show_stored_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
+    """What doctor showed when it ran. It did not show the checks that it never reached."""
+    for check in diagnosis.checks:
+        if check.status != "skipped" or check.detail:
+            show_check(screen, check)
+    show_diagnosis(screen, diagnosis)
+
+
 def show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
-    deciding, cause = diagnosis.deciding, diagnosis.cause
+    cause = diagnosis.cause
     screen.line()
     screen.line((diagnosis.verdict.upper(), BADGES[diagnosis.exit_status][1]), "  ", _headline(diagnosis))
-    if deciding and cause:
+    others = [finding for finding in diagnosis.findings if finding is not cause]
+    if cause:
         screen.line()
         screen.line((f"{cause.code}:", "bold red"), f" {cause.message}")
-        for number, evidence in enumerate(deciding.evidence):
+        for number, evidence in enumerate(diagnosis.evidence):
             screen.field("" if number else "Evidence", evidence)
-        if deciding.alternative:
-            screen.field("Or else", deciding.alternative)
+        if diagnosis.alternative:
+            screen.field("Or else", diagnosis.alternative)
         screen.field("Fix", (cause.fix, "bold"))
-    others = [finding for finding in diagnosis.findings if finding is not cause]
-    if cause and others:
-        screen.line()
+        if others:
+            screen.line()
         for finding in others:
             screen.line((f"{finding.code}:", "red" if finding.is_error else "yellow"), f" {finding.message}")
-    elif others:
+    else:
         show_findings(screen, others)
     screen.line()
     _show_facts(screen, diagnosis)
@@ -42,7 +69,11 @@ def show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
 
 def _headline(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == "ready":
-        return "tool calls work here, through the second turn"
+        statuses = [check.status for check in diagnosis.checks]
+        untold = f", {statuses.count('skipped')} skipped" if "skipped" in statuses else ""
+        return (
+            f"tool calls work here, through the second turn ({count(statuses.count('pass'), 'check')} passed{untold})"
+        )
     if diagnosis.verdict == "broken" and diagnosis.cause:
         return f"the fault is in the {diagnosis.cause.layer} layer"
     return "the test could not be finished"
@@ -52,27 +83,13 @@ def _show_facts(screen: Screen, diagnosis: Diagnosis) -> None:
     for label, works in (("Works", True), ("Doesn't", False), ("Unclear", None)):
         if names := [ability.name for ability in diagnosis.abilities if ability.works is works]:
             screen.field(label, ", ".join(names))
-    server = SERVERS.get(diagnosis.server or "")
-    if tested := " on ".join(filter(None, [diagnosis.model, server.title if server else None])):
+    if tested := " on ".join(filter(None, [diagnosis.model, server_named(diagnosis.server).title])):
         screen.field("Tested", f"{tested}, {diagnosis.protocol}")
-    tokens = f"{diagnosis.prompt_tokens:,} tokens in, {diagnosis.completion_tokens:,} out, "
-    screen.field(
-        "Used",
-        f"{count(diagnosis.requests, 'request')}, {tokens * bool(diagnosis.prompt_tokens)}",
-        f"{diagnosis.seconds:.1f} s",
-    )
-    screen.field("Run", diagnosis.run or "", wrap=False)
-    if (deciding := diagnosis.deciding) and deciding.result and deciding.result.failure:
-        screen.field("Archived", deciding.result.failure, wrap=False)
-
-
-def junit_cases(diagnosis: Diagnosis) -> list[CiCase]:
-    """An ability that doesn't work is skipped, since it fails no build."""
-    checks = [
-        CiCase("iqprobe.doctor", check.name, check.findings, check.title, skipped=check.status != "pass")
-        for check in diagnosis.checks
-    ]
-    return checks + [
-        CiCase("iqprobe.doctor", f"optional: {ability.name}", [], ability.detail, skipped=not ability.works)
-        for ability in diagnosis.abilities
-    ]
+    used, usage = [count(diagnosis.requests, "request")], diagnosis.usage
+    if usage.prompt_tokens:
+        used.append(f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out")
+    screen.field("Used", ", ".join([*used, f"{diagnosis.seconds:.1f} s"]))
+    if diagnosis.run:
+        screen.field("Run", diagnosis.run, wrap=False)
+    if diagnosis.failure:
+        screen.field("Archived", diagnosis.failure, wrap=False)
