@@ -86,7 +86,10 @@ def test_only_its_own_module_compares_with_a_servers_name():
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("import iqprobe; iqprobe.check(b'{}'); iqprobe.parse_text('a'); iqprobe.diff(b'', b'')", "typer httpcore rich"),
+        (
+            "import iqprobe; iqprobe.check(b'{}'); iqprobe.parse_text('a'); iqprobe.diff(b'', b'')",
+            "typer httpcore rich",
+        ),
         ("import iqprobe.cli.app, iqprobe.cli.parse_check", "httpcore asyncio jinja2 starlette jsonschema_rs"),
     ],
 )

@@ -83,10 +83,8 @@ def _root(
     protect_environment(os.environ)
 
 
-def _trim_overheads() -> None:
+def _tune_garbage_collector() -> None:
     """Settings for the whole process, so they are the command's to make and not the library's."""
-    # httpx imports a command line of its own, with click, rich and pygments, unless that import fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(100_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # spares the last search, of everything that was imported
 
@@ -95,5 +93,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    _trim_overheads()
+    _tune_garbage_collector()
     app(prog_name="iqprobe")

@@ -54,6 +54,7 @@ def new_seed() -> int:
 def diagnose(options: LiveOptions, scope: Scope, seed: int, screen: Screen) -> Diagnosis:
     own = load_payload(scope.payload_file) if scope.payload_file else None
     if own:
+        own.require_unmasked()
         # The control goes where the request does.
         options = replace(options, protocol=options.protocol or own.protocol, model=options.choose().model or own.model)
     most = min(scope.max_requests or MOST_REQUESTS, MOST_REQUESTS)

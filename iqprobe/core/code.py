@@ -16,6 +16,7 @@ Tag = Literal[
     "arguments",  # about the arguments of a call
     "expectation",  # depends on the question: a request that no longer asks it would always give this
     "model_can_retry",  # the model can correct it if it is told
+    "history_rule",  # the API checks something in the history that only the API itself can make
     "recoverable",  # a lenient client can go on, provided that every call was recovered whole
 ]
 

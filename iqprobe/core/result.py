@@ -57,7 +57,6 @@ class Result:
     failure: str | None = None
     dialect: Syntax | None = None
     retries: int = 0
-    extra: dict[str, Any] = field(default_factory=dict)  # further keys of the JSON object
     # The evidence, for reports.
     exchange: Exchange | None = field(default=None, repr=False)
     reply: Reply = field(default_factory=Reply, repr=False)
@@ -101,6 +100,12 @@ class Result:
     def problems(self) -> list[list[Finding]]:
         return problems(self.findings)
 
+    @property
+    def extra(self) -> dict[str, Any]:
+        """The keys that the JSON object has only when there is something to say."""
+        optional = {"dialect": self.dialect and self.dialect._asdict(), "retries": self.retries}
+        return {key: value for key, value in optional.items() if value}
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "source": self.source,
@@ -120,7 +125,5 @@ class Result:
             "status": self.exchange.status if self.exchange else None,
             "seconds": self.exchange.seconds if self.exchange else None,
             "usage": {"prompt_tokens": self.reply.prompt_tokens, "completion_tokens": self.reply.completion_tokens},
-            **({"dialect": self.dialect._asdict()} if self.dialect else {}),
-            **({"retries": self.retries} if self.retries else {}),
             **self.extra,
         }

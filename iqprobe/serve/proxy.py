@@ -41,7 +41,7 @@ class Proxy:
 
     def __init__(self, endpoint: Endpoint, timeout: float | None = None) -> None:
         self._recorder, self._server, self._timeout = Recorder(endpoint), endpoint.server, timeout
-        anyio.run(anyio.sleep, 0)  # loads httpx's backend, which the first request would wait for
+        anyio.run(anyio.sleep, 0)  # loads httpcore's backend, which the first request would wait for
 
     @contextmanager
     def recording(self, run: Run, rules: Rules, report: Report, judge: Judge = judge) -> Iterator[TrafficTally]:

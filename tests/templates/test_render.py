@@ -110,7 +110,7 @@ print("ran")
 text = open("t.jinja", encoding="utf-8").read()
 os.chdir("work")
 print(iqprobe.parse_text('<tool_call>{"name": "f", "arguments": {}}</tool_call>', template=text).ok)
-print(sorted({"typer", "httpx", "jinja2", "rich"} & set(sys.modules)))
+print(sorted({"typer", "httpcore", "jinja2", "rich"} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-X", "utf8", save("main.py", script)], capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["ran", "True", "[]"], "")

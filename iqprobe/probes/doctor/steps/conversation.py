@@ -11,9 +11,6 @@ from iqprobe.probes.doctor.tracer import first_dropped
 from iqprobe.prompts import conversations, parts
 from iqprobe.prompts.conversations import Request
 
-# The API checks reasoning or ids that only it can make, so no made-up history could pass.
-_HISTORY_RULES = ("REASONING_NOT_ECHOED", "CALL_ID_REJECTED")
-
 
 @check("conversation", "A longer chat is accepted", attempt, past_turn, counter)
 async def accepted(state: DoctorState) -> Check:
@@ -36,7 +33,7 @@ async def accepted(state: DoctorState) -> Check:
         shapes["a system message, two tools and two rounds together"] = past.whole_conversation()
     for what, request in shapes.items():
         refusal = await confirmed_refusal(state.client, tokens, request)
-        if refusal and not (refusal.lead and refusal.lead.code in _HISTORY_RULES):
+        if refusal and not (refusal.lead and refusal.lead.has_tag("history_rule")):
             return failed_request(refusal, f"the control request works; this one adds {what}")
         takes_histories = takes_histories and not refusal
     if takes_histories:

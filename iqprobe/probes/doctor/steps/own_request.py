@@ -18,8 +18,8 @@ from iqprobe.probes.doctor.steps.stream import stream
 from iqprobe.probes.doctor.wording import listed_calls, quoted_text
 from iqprobe.prompts.conversations import Request
 from iqprobe.prompts.parts import RequestPart
-from iqprobe.schemas.convert import convert_tools
 from iqprobe.wire.chat_style import modernised
+from iqprobe.wire.convert import convert_tools
 from iqprobe.wire.protocols import CHAT, protocol_of_request
 
 _CONTROL = "the control request works on this endpoint"
