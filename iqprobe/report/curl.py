@@ -42,7 +42,8 @@ def _address(exchange: Exchange, protocol: Protocol) -> list[str]:
     if not url:
         return ['"$BASE_URL"' + _literal(protocol.route(exchange.model or "MODEL", bool(exchange.stream)))]
     scheme, user, address, query = url.groups()
-    word, separator = _literal(scheme + address), "?"
+    word = '"$PATH_SECRET"'.join(_literal(part) if part else "" for part in re.split(r"\*{3,}", scheme + address))
+    separator = "?"
     for name, _, value in (pair.partition("=") for pair in query.split("&") if pair):
         variable = "API_KEY" if "key" in name.lower() else "QUERY_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
         word += _literal(f"{separator}{name}=") + (f'"${variable}"' if MASK in value else _literal(value))
@@ -57,7 +58,7 @@ def _literal(text: str) -> str:
 def _headers(protocol: Protocol, sent: dict[str, Any]) -> list[str]:
     """A failure file does not say whether a key was sent, so it gets the protocol's usual header."""
     keys = [name for name in _KEY_HEADERS if name in sent] if sent else [protocol.key_header.lower()]
-    words = [f'-H "{name}: {"Bearer " * (name == "authorization")}$API_KEY"' for name in keys]
+    words = [f'-H "{name}: {"Bearer $API_KEY" if name == "authorization" else "$API_KEY"}"' for name in keys]
     for name, usual in protocol.headers.items():
         value = as_text(sent.get(name))
         words.append("-H " + shlex.quote(f"{name}: {value if re.fullmatch(r'[0-9-]+', value) else usual}"))

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 
 from iqprobe import __version__
+from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
-from iqprobe.report.evidence import Dossier, Evidence, Note, Row
+from iqprobe.report.curl import curl_command
 from iqprobe.report.excerpt import excerpt
 from iqprobe.report.html.page import visible_lines
 from iqprobe.report.marks import marked
 from iqprobe.report.terminal.screen import count, visible
+from iqprobe.store.stored_run import Conclusion, ExchangeDetail, StoredRun
 
 _EXAMPLES = 5
 _RESPONSE_BYTES = 8000
@@ -17,81 +19,105 @@ _EXCERPT_WIDTH = 100
 _PRIVACY = "This report holds the request's prompt and tools as they were sent. Read it before you post it."
 
 
-def markdown_report(dossier: Dossier) -> str:
-    examples = [(row, dossier.evidence(row.found)) for row in dossier.examples()[:_EXAMPLES]]
-    return "\n\n".join(_sections(dossier, examples)) + "\n"
+def markdown_report(run: StoredRun) -> str:
+    return "\n\n".join(_sections(run)) + "\n"
 
 
-def _sections(dossier: Dossier, examples: list[tuple[Row, Evidence]]) -> Iterator[str]:
-    conclusions, first = dossier.conclusions, examples[0][1] if examples else None
-    facts, (verdict, tone) = dossier.facts, dossier.verdict
-    notes = conclusions + [Note.of(finding) for finding in (first.result.errors if first else ())]
-    title = _code(notes[0].code) if notes and tone != "pass" else "No fault found" if tone == "pass" else "Not tested"
-    yield f"# {title}" + (f" with {_code(facts['Model'])}" if "Model" in facts else "")
-    facts |= {"Doctor's verdict": verdict} if dossier.doctor else {}
-    yield "\n".join(f"- {label}: {_code(value)}" for label, value in (facts | {"iqprobe": __version__}).items())
+def _sections(run: StoredRun) -> Iterator[str]:
+    yield f"# {_title(run)}"
+    facts = dict(run.facts)
+    if run.conclusions:
+        facts["Doctor's verdict" if run.command == "doctor" else "Verdict"] = run.verdict
+    yield _list(facts | {"iqprobe": __version__})
     yield f"> {_PRIVACY} Keys are left out."
-    if dossier.about.get("finished") is False:
+    if not run.finished:
         yield "The run did not finish."
-    if conclusions:
+    if run.conclusions:
         yield "## Conclusion"
-        for note in conclusions:
-            yield from _finding(note, [f"{note.code}: {note.message}"])
-    if dossier.grounds:
+    for conclusion in run.conclusions:
+        yield from _conclusion(conclusion)
+    has_several = len(run.exchanges) > 1
+    if has_several and not run.checks:
+        tally = ", ".join(f"{number:,} with {_code(code)}" for code, number in run.codes.most_common())
+        yield f"The run has {count(len(run.exchanges), 'exchange')}" + (f": {tally}." if tally else ".")
+    for example in run.examples[:_EXAMPLES]:
+        if has_several:
+            yield f"## Exchange {_code(example.label)}"
+        yield from _exchange(run.details[example.number], "###" if has_several else "##")
+
+
+def _title(run: StoredRun) -> str:
+    words = {"pass": "No fault found", "fail": "A check failed"}.get(run.status, "Not tested")
+    title = _code(run.cause.code) if run.cause else words
+    return f"{title} with {_code(run.facts['Model'])}" if "Model" in run.facts else title
+
+
+def _list(facts: dict[str, str]) -> str:
+    return "\n".join(f"- {label}: {_code(value)}" for label, value in facts.items())
+
+
+def _conclusion(conclusion: Conclusion) -> Iterator[str]:
+    if conclusion.summary or not conclusion.checks:
+        yield _fence(visible(f"{conclusion.verdict.upper()}  {conclusion.summary}".rstrip()))
+    for finding in conclusion.findings[:1]:
+        yield from _finding(finding, [str(finding)])
+    if conclusion.evidence:
         yield "The evidence:"
-        yield _fence("\n".join(map(visible, dossier.grounds)))
-    if dossier.checks:
+        yield _fence("\n".join(map(visible, conclusion.evidence)))
+    if conclusion.alternative:
+        yield f"Or else: {_prose(conclusion.alternative)}"
+    for finding in conclusion.findings[1:]:
+        yield from _finding(finding, [str(finding)])
+    if conclusion.checks:
         yield "The checks:"
-        yield _fence("\n".join(visible(f"{check['status']:<13}{check['title']}") for check in dossier.checks))
-    elif len(dossier.rows) > 1:
-        tally = ", ".join(f"{number:,} with {_code(code)}" for code, number in dossier.codes.most_common())
-        yield f"The run has {count(len(dossier.rows), 'exchange')}" + (f": {tally}." if tally else ".")
-    for row, evidence in examples:
-        if len(dossier.rows) > 1:
-            yield f"## Exchange {_code(row.label)}"
-        yield from _exchange(evidence, "###" if len(dossier.rows) > 1 else "##")
+        lines = (f"{check.status:<13}{check.title:<29} {check.detail}".rstrip() for check in conclusion.checks)
+        yield _fence("\n".join(map(visible, lines)))
+    if conclusion.facts:
+        yield _list(conclusion.facts)
 
 
-def _exchange(evidence: Evidence, heading: str) -> Iterator[str]:
-    exchange, result = evidence.exchange, evidence.result
+def _exchange(detail: ExchangeDetail, heading: str) -> Iterator[str]:
+    exchange, result = detail.exchange, detail.result
     if result.findings:
         yield f"{heading} What is wrong"
     for problem in result.problems:
-        lines = [f"{note.code}: {note.message}" for note in map(Note.of, problem)]
+        lines = [str(finding) for finding in problem]
         placed = next((finding for finding in problem if finding.span), problem[0])
         if shown := excerpt(exchange.body, placed, _EXCERPT_WIDTH):
             lines += ["", shown.before + shown.marked + shown.after, shown.underline]
-        yield from _finding(Note.of(problem[0]), lines)
-    for path, text in evidence.assembled.items():
+        yield from _finding(problem[0], lines)
+    for path, text in detail.assembled.items():
         yield f"The stream's {_code(path)} adds up to:"
         yield _fence(text)
     if result.calls and not result.ok:
         yield "Calls that could be recovered:"
         yield _fence("\n".join(f"{call.name} {clip(dump_json(call.args), 400)}" for call in result.calls[:20]))
-    if command := evidence.curl:
+    if command := curl_command(exchange, detail.request_headers):
         yield f"{heading} To reproduce"
         yield _fence(command, "sh")
         if variables := dict.fromkeys(re.findall(r"\$([A-Z_0-9]+)", command.partition("<<'JSON'")[0])):
             yield f"Set {' and '.join(map(_code, variables))} first, if the server needs {_them(len(variables))}."
+        if exchange.masked:
+            yield "Asterisks in the request stand for masked values. Put your own values in their place first."
     yield f"{heading} Response"
     status = f"HTTP {exchange.status}" if exchange.status else "No reply"
     kind = exchange.headers.get("content-type")
     yield ", ".join([status, *([_code(kind)] if kind else []), count(len(exchange.body), "byte")]) + "."
     if exchange.body:
         yield _fence("".join(piece.text for piece in marked(exchange.body, result.findings, _RESPONSE_BYTES)).rstrip())
-    if evidence.dropped:
+    if detail.has_dropped_signatures:
         yield (
             "Reasoning signatures and encrypted reasoning were replaced by `[dropped]`, since they can hold an "
             "account's id. A server that verifies them will refuse a request that has one."
         )
 
 
-def _finding(note: Note, lines: list[str]) -> Iterator[str]:
+def _finding(finding: Finding, lines: list[str]) -> Iterator[str]:
     yield _fence("\n".join(map(visible, lines)))
-    places = [("the response's", note.path), ("the request's", note.request_path)]
+    places = [("the response's", finding.path), ("the request's", finding.request_path)]
     where = "".join(f", at {whose} {_code(path)}" for whose, path in places if path)
-    kind = "An error" if note.level == "error" else "A warning"
-    yield f"{kind} in the {_prose(note.layer)} layer{where}. Suggested fix: {_prose(note.fix)}"
+    kind = "An error" if finding.level == "error" else "A warning"
+    yield f"{kind} in the {_prose(finding.layer)} layer{where}. Suggested fix: {_prose(finding.fix)}"
 
 
 def _them(number: int) -> str:
@@ -109,7 +135,7 @@ def _fence(text: str, language: str = "text") -> str:
 
 def _code(text: str) -> str:
     text = visible(text) or " "
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
+    ticks, space = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from iqprobe.report.signatures import drop_signatures
+from iqprobe.store.signatures import SignatureDropper
 from iqprobe.wire.protocols import PROTOCOLS
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, WEATHER, call, completion, encode, sse
 from tests.support.server import Answer
@@ -109,12 +109,12 @@ def test_what_others_wrote_stays_text(cli, fake, probed):
 )
 @pytest.mark.parametrize("secret", [SECRET, SECRET.replace("/", "\\/").replace("=", "\\u003d")])
 def test_signatures_are_dropped_in_every_form(body, secret):
-    assert drop_signatures((body % secret).encode()) == [(body % "[dropped]").encode()]
+    assert SignatureDropper().drop((body % secret).encode()) == [(body % "[dropped]").encode()]
 
 
 def test_other_fields_are_left_alone():
     body = encode({"signature": "def f(x)", "image": {"data": SECRET}, "s": {"signature": {"type": "string"}}})
-    assert drop_signatures(body) == [body]
+    assert SignatureDropper().drop(body) == [body]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iqprobe.core.finding import Finding
-from iqprobe.report.html import run_page
+from iqprobe.probes.readback import sharing
 from iqprobe.report.marks import marked
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, call, completion, streamed
 from tests.support.runs import make_run
@@ -49,7 +49,7 @@ def test_a_long_stream_has_a_small_chart_and_keeps_its_mark(page):
 
 
 def test_a_large_run_opens_its_failures_first(page, monkeypatch):
-    monkeypatch.setattr(run_page, "_DETAILED_ROWS", 3)
+    monkeypatch.setattr(sharing, "_MOST_DETAILS", 3)
     text = page(make_run([GOOD_CALL] * 20 + [BAD_CALL]))
     assert len(re.findall('class="row ', text)) == 21
     assert re.findall(r'<details class="row \w+" id="e(\d+)"', text) == ["1", "2", "21"]

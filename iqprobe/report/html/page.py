@@ -10,19 +10,12 @@ from markupsafe import Markup
 
 from iqprobe import __version__
 from iqprobe.report.terminal.screen import count, visible
-from iqprobe.store.files import storing, write_whole
 
 _PAGES = Path(__file__).parent / "pages"
 
 
 def visible_lines(text: str) -> str:
     return "\n".join(map(visible, text.split("\n")))
-
-
-def write_document(path: Path, text: str) -> None:
-    with storing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, text.encode())
 
 
 def render_page(template: str, **context: Any) -> str:

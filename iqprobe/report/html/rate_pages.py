@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from iqprobe.probes.bulk.compare import FAILURE_RATE, SCHEMA_ACCURACY, TRIGGER_RATE, Comparison, Shift
 from iqprobe.probes.bulk.stats import Rate, Times
-from iqprobe.probes.bulk.stored import BulkRun
+from iqprobe.probes.bulk.summary import BulkSummary
 from iqprobe.probes.bulk.tally import Tally
-from iqprobe.report.evidence import Dossier
 from iqprobe.report.html.page import render_page
 from iqprobe.report.html.run_page import run_page
 from iqprobe.report.terminal import rates
 from iqprobe.report.terminal.results import BADGES
+from iqprobe.store.stored_run import StoredRun
 
 _BINS = 40
 _SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
@@ -25,11 +25,10 @@ class Histogram(NamedTuple):
     times: Sequence[Times]
 
 
-def bulk_page(run: BulkRun, dossier: Dossier) -> str:
-    summary = run.summary()
+def bulk_page(run: StoredRun, summary: BulkSummary) -> str:
     tally, verdict = summary.tally, BADGES[summary.exit_status][0].lower()
     shared = _charts([tally], [tally.failure_rate, *tally.rates.values()])
-    return run_page(dossier, "bulk.html", run=run, tally=tally, gate=verdict, **shared)
+    return run_page(run, "bulk.html", summary=summary, tally=tally, gate=verdict, **shared)
 
 
 def comparison_page(comparison: Comparison) -> str:

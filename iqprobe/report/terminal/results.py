@@ -1,6 +1,5 @@
 """A result on the terminal: the verdict, then the evidence, then the next step."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from iqprobe.core.catalog import CATALOG
@@ -70,11 +69,6 @@ def show_findings(screen: Screen, findings: Iterable[Finding], body: bytes = b""
             screen.line(("| ", "dim"), (shown.underline, "red"), indent=2, wrap=False)
         if cause.fix != CATALOG["BAD_INPUT"].fix:
             screen.line(("Fix: ", "bold"), cause.fix, indent=2, hang=5)
-
-
-def show_tally(screen: Screen, statuses: list[int]) -> None:
-    tally = Counter(statuses)
-    screen.line(f"{count(len(statuses), 'input')}: {tally[0]} passed, {tally[1]} failed, {tally[2]} untested")
 
 
 def _place(problem: list[Finding]) -> str:

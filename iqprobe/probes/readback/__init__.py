@@ -1,0 +1,1 @@
+"""Read a stored run back, and say what its command said when it ran."""

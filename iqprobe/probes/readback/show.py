@@ -1,0 +1,95 @@
+"""What `show` shows: the list of runs, one run, or one response."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from iqprobe.checks.case import Rules
+from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.core.finding import Finding
+from iqprobe.core.result import Result
+from iqprobe.differ.compare import query
+from iqprobe.inputs.find import is_chat, load_exchange, one_input, path_of
+from iqprobe.probes.readback.reader import RunReader
+from iqprobe.store.files import read_bytes
+from iqprobe.store.masking import mask_stream
+from iqprobe.store.recording import RAW
+from iqprobe.store.runs import RunStore, is_bulk
+from iqprobe.store.stored_run import Conclusion
+from iqprobe.wire.read import read_reply
+
+if TYPE_CHECKING:
+    from iqprobe.probes.bulk.summary import BulkSummary
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRun:
+    """One line of the list of runs."""
+
+    summary: dict[str, Any]
+    listed: Sequence[str]  # the names of all the lines
+    longest_name: int
+    total: int  # of the runs in the store
+    findings: Sequence[Finding] = ()
+    exit_status: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.summary
+
+
+def list_runs(runs: RunStore, limit: int) -> list[ListedRun]:
+    """The newest first. A `limit` of 0 lists all."""
+    names = runs.newest_first()
+    listed = names[: limit or None]
+    longest = max(map(len, listed), default=0)
+    return [ListedRun(runs.summary(name), listed, longest, len(names)) for name in listed]
+
+
+def read_back(name: str, runs: RunStore, rules: Rules) -> Iterator[Result | Conclusion]:
+    """What the command reported. The exchanges of doctor, rerun and shrink are only steps towards a conclusion."""
+    reader = RunReader(name, runs, rules)
+    conclusions = reader.conclusions()
+    if reader.command == "loop" or not conclusions:
+        yield from _results(reader)
+    yield from conclusions
+
+
+def _results(reader: RunReader) -> Iterator[Result]:
+    inputs = list(reader.inputs())
+    if not (inputs or reader.conclusions()):
+        raise BadInput(f"{reader.path} holds no exchange")
+    for found in inputs:
+        try:
+            exchange = load_exchange(found)
+        except CannotTest as error:
+            yield Result([error.finding()], source=found.source)
+            continue
+        if is_chat(exchange):
+            yield reader.result_of(found, exchange)
+
+
+def is_unreadable(outcome: Result | Conclusion) -> bool:
+    return isinstance(outcome, Result) and outcome.exchange is None
+
+
+def stored_rates(name: str, runs: RunStore, command: str | None = None) -> "BulkSummary | None":
+    """None unless it is a bulk run, and was made by `command` if that is given."""
+    if not is_bulk(folder := runs.resolve(name), command):
+        return None
+    from iqprobe.probes.bulk.stored import open_stored
+
+    return open_stored(folder).summary()
+
+
+def raw_response(name: str, runs: RunStore) -> bytes:
+    found = one_input(name, runs)
+    path = path_of(found)
+    return mask_stream(read_bytes(path / RAW) if path.is_dir() else load_exchange(found).body)
+
+
+def query_response(name: str, runs: RunStore, expression: str) -> Any:
+    found = one_input(name, runs)
+    document = read_reply(mask_stream(load_exchange(found).body)).document
+    if document is None:
+        raise BadInput(f"{found.source}: the response is not JSON", "Look at it with --raw.")
+    return query(expression, document)
