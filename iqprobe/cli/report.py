@@ -37,9 +37,9 @@ def report(
     if other:
         if markdown or not html:
             raise BadInput("two runs are reported only with --html FILE", "For text or JSON, use `iqprobe diff A B`.")
-        page = Document("html", partial(comparison_page, compare_bulk(source, other, store)), html)
+        page = Document("html", partial(comparison_page, compare_bulk(source, other, store, rules)), html)
         return output.report(write_documents(source, [page]), show_written)
-    run, rates = open_for_sharing(source, store, rules), stored_rates(source, store)
+    run, rates = open_for_sharing(source, store, rules), stored_rates(source, store, rules)
     documents = [Document("html", partial(bulk_page, run, rates) if rates else partial(run_page, run), html)]
     written = write_documents(source, documents, Document("output", partial(markdown_report, run), markdown))
     return output.report(written, show_written)

@@ -5,8 +5,10 @@ from typer import Argument, Option
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, LevelOptions, RunsFolder
 from iqprobe.cli.output import Output
+from iqprobe.probes.readback.reader import RunReader
 from iqprobe.probes.readback.show import is_unreadable, list_runs, query_response, raw_response, read_back, stored_rates
-from iqprobe.report.terminal.runs import show_listed_run, show_read_back
+from iqprobe.report.terminal.results import show_named_result
+from iqprobe.report.terminal.runs import show_listed_run, show_part_of_run
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.runs import LAST, RunStore
 
@@ -46,15 +48,16 @@ def _list(output: Output, store: RunStore, limit: int) -> None:
 
 def _show_run(output: Output, store: RunStore, name: str, levels: LevelOptions) -> int:
     """Showing a failed run is a success. Only a run that can't be read is exit status 2."""
-    wants_each_try = output.as_json or levels.flags()
-    if not wants_each_try and (rates := stored_rates(name, store, "tool-probe")):
+    rules = levels.rules()
+    if not output.as_json and (rates := stored_rates(name, store, rules, "tool-probe")):
         from iqprobe.report.terminal.rates import show_rates
 
         output.report(rates, show_rates)
         return 0
-    status = 0
-    with output.reporting(show_read_back, counted="result") as reporters:
-        for outcome in read_back(name, store, levels.rules()):
+    reader, status = RunReader(name, store, rules), 0
+    view, counted = (show_part_of_run, "") if reader.conclusions() else (show_named_result, "input")
+    with output.reporting(view, counted) as reporters:
+        for outcome in read_back(reader):
             reporters.add(outcome)
             if is_unreadable(outcome):
                 status = 2

@@ -20,18 +20,15 @@ def compare_named(
         if values or path:
             example = runs.resolve(a) / "001"
             raise BadInput("--values and --path compare single responses", f"Name one of each, like {example}.")
-        if rules.levels:
-            fix = "Give --ignore and --fail-on to the command that makes each run."
-            raise BadInput("bulk runs are compared at the levels that they were made with", fix)
-        return compare_bulk(a, b, runs)
+        return compare_bulk(a, b, runs, rules)
     left, right = one_input(a, runs), one_input(b, runs)
     diff = compare(load_exchange(left), load_exchange(right), rules, values=values, path=path)
     diff.sources = left.source, right.source
     return diff
 
 
-def compare_bulk(a: str, b: str, runs: RunStore) -> "Comparison":
+def compare_bulk(a: str, b: str, runs: RunStore, rules: Rules) -> "Comparison":
     from iqprobe.probes.bulk.compare import compare_runs
     from iqprobe.probes.bulk.stored import open_stored
 
-    return compare_runs(open_stored(runs.resolve(a)), open_stored(runs.resolve(b)))
+    return compare_runs(open_stored(runs.resolve(a), rules), open_stored(runs.resolve(b), rules))

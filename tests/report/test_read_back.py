@@ -56,7 +56,7 @@ def test_doctors_whole_diagnosis_is_in_every_format(cli):
     for text in everywhere(cli):
         for part in ("it is gone", "did not grow", "Or else", "gateway drops", "Serve another", "Uses the", "parallel"):
             assert part in text
-    assert cli("show", "last", "--json").json == report
+    assert cli("show", "last", "--json").json.items() >= report.items()
     assert cli("show", "last", "--json", "--ignore", "TOOL_RESULT_DROPPED").json["verdict"] == "inconclusive"
 
 
@@ -80,3 +80,11 @@ def test_the_proxys_levels_stand(cli):
     (run / "run.json").write_text(json.dumps({"command": "proxy", "levels": {"THINK_IN_CONTENT": "error"}}))
     assert cli("show", run).out.startswith("FAIL") and cli("show", run / "001").out.startswith("FAIL")
     assert cli("show", run, "--ignore", "THINK_IN_CONTENT").out.startswith("PASS")
+
+
+def test_levels_apply_to_stored_rates(cli, fake):
+    for name, reply in (("a", GOOD_CALL), ("b", LEAK)):
+        cli("tool-probe", "--base-url", fake(reply).url, "--repeat", 10, "--name", name)
+    assert cli("show", "b").out.startswith("PASS")
+    assert cli("show", "b", "--fail-on", "THINK_IN_CONTENT").out.startswith("FAIL")
+    assert cli("diff", "a", "b", "--json", "--fail-on", "THINK_IN_CONTENT").json["b"]["failed"] == 10

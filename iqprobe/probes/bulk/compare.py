@@ -19,7 +19,6 @@ from iqprobe.probes.bulk.significance import (
 from iqprobe.probes.bulk.stats import Rate
 from iqprobe.probes.bulk.stored import BulkRun
 from iqprobe.probes.bulk.tally import Tally
-from iqprobe.store.journal import finished_entries
 
 Verdict = Literal["same", "different", "inconclusive"]
 
@@ -188,7 +187,7 @@ def _evidence(failures: list[Pair], triggers: list[Pair], significance: float) -
 def _read_side(run: BulkRun) -> Side:
     requests: defaultdict[str, Counter[str]] = defaultdict(Counter)
     tally = run.new_tally()
-    for entry in finished_entries(run.folder, run.requests):
+    for entry in run.entries():
         tally.add(entry)
         shown = {
             _TRIES: True,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from iqprobe.checks.case import Rules
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.finding import Finding
+from iqprobe.core.outcome import Outcome
 from iqprobe.core.result import Result
 from iqprobe.differ.compare import query
 from iqprobe.inputs.find import is_chat, load_exchange, one_input, path_of
@@ -14,8 +15,7 @@ from iqprobe.probes.readback.reader import RunReader
 from iqprobe.store.files import read_bytes
 from iqprobe.store.masking import mask_stream
 from iqprobe.store.recording import RAW
-from iqprobe.store.runs import RunStore, is_bulk
-from iqprobe.store.stored_run import Conclusion
+from iqprobe.store.runs import RUN_FILE, RunStore, is_bulk
 from iqprobe.wire.read import read_reply
 
 if TYPE_CHECKING:
@@ -45,13 +45,17 @@ def list_runs(runs: RunStore, limit: int) -> list[ListedRun]:
     return [ListedRun(runs.summary(name), listed, longest, len(names)) for name in listed]
 
 
-def read_back(name: str, runs: RunStore, rules: Rules) -> Iterator[Result | Conclusion]:
+def read_back(reader: RunReader) -> Iterator[Outcome]:
     """What the command reported. The exchanges of doctor, rerun and shrink are only steps towards a conclusion."""
-    reader = RunReader(name, runs, rules)
     conclusions = reader.conclusions()
     if reader.command == "loop" or not conclusions:
         yield from _results(reader)
-    yield from conclusions
+    if reader.command == "doctor" and conclusions:
+        from iqprobe.probes.doctor.stored import read_diagnosis
+
+        yield read_diagnosis(conclusions[0].document, reader.path / RUN_FILE)
+    else:
+        yield from conclusions
 
 
 def _results(reader: RunReader) -> Iterator[Result]:
@@ -68,17 +72,17 @@ def _results(reader: RunReader) -> Iterator[Result]:
             yield reader.result_of(found, exchange)
 
 
-def is_unreadable(outcome: Result | Conclusion) -> bool:
+def is_unreadable(outcome: Outcome) -> bool:
     return isinstance(outcome, Result) and outcome.exchange is None
 
 
-def stored_rates(name: str, runs: RunStore, command: str | None = None) -> "BulkSummary | None":
+def stored_rates(name: str, runs: RunStore, rules: Rules, command: str | None = None) -> "BulkSummary | None":
     """None unless it is a bulk run, and was made by `command` if that is given."""
     if not is_bulk(folder := runs.resolve(name), command):
         return None
     from iqprobe.probes.bulk.stored import open_stored
 
-    return open_stored(folder).summary()
+    return open_stored(folder, rules).summary()
 
 
 def raw_response(name: str, runs: RunStore) -> bytes:

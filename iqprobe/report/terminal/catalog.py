@@ -1,47 +1,37 @@
-"""The catalog of codes, for the terminal, as JSON, and as the docs' page."""
+"""The catalog of codes, for the terminal and as the docs' page."""
 
-from typing import Any
-
-from iqprobe.core.catalog import GROUPS
+from iqprobe.core.catalog import CATALOG, GROUPS
 from iqprobe.core.code import Code
+from iqprobe.probes.explain import Explanation, server_fixes
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.servers.known import SERVERS
-
-
-def _server_fixes(code: Code) -> dict[str, str]:
-    fixes = {}
-    for server in SERVERS.values():
-        fix = server.template_fix if code.template_need else server.fixes.get(code.name)
-        if fix:
-            fixes[server.name] = fix.format(tool_parser="NAME", reasoning_parser="NAME", need=code.template_need)
-    return fixes
 
 
 def _rank(code: Code) -> str:
     return f"{code.layer} {code.level}" + (", exit 2" if code.untested else "")
 
 
-def code_to_dict(code: Code) -> dict[str, Any]:
-    fields = {"code": code.name, "level": code.level, "layer": code.layer, "untested": code.untested}
-    return fields | {"meaning": code.meaning, "fix": code.fix, "server_fixes": _server_fixes(code)}
-
-
-def show_code(screen: Screen, code: Code) -> None:
+def show_code(screen: Screen, explanation: Explanation) -> None:
+    code = explanation.code
     screen.line((f"{code.name}:", "bold"), f" {code.meaning}")
     screen.line()
     screen.field("Usually", _rank(code))
     screen.field("Fix", code.fix)
-    for server, fix in _server_fixes(code).items():
+    for server, fix in server_fixes(code).items():
         screen.field(SERVERS[server].title, fix)
 
 
-def show_catalog(screen: Screen) -> None:
-    for title, codes in GROUPS.items():
+def show_catalog_line(screen: Screen, explanation: Explanation) -> None:
+    """One line of the whole catalog. The first and last code of a group also open and close it."""
+    code = explanation.code
+    title, group = next((title, group) for title, group in GROUPS.items() if code in group)
+    if code == group[0]:
         screen.line((title, "bold underline"))
-        for code in codes:
-            screen.line((f"{code.name}:", "bold"), f" {code.meaning} ", (f"({_rank(code)})", "dim"))
+    screen.line((f"{code.name}:", "bold"), f" {code.meaning} ", (f"({_rank(code)})", "dim"))
+    if code == group[-1]:
         screen.line()
-    screen.line("`iqprobe explain CODE` gives the fix.")
+    if code.name == next(reversed(CATALOG)):
+        screen.line("`iqprobe explain CODE` gives the fix.")
 
 
 def catalog_page() -> str:
@@ -56,7 +46,7 @@ def catalog_page() -> str:
     for title, codes in GROUPS.items():
         lines += ["", f"## {title}", "", "| Code | Usually | Meaning | Fix |", "|---|---|---|---|"]
         for code in codes:
-            fixes = [code.fix, *(f"**{SERVERS[name].title}:** {fix}" for name, fix in _server_fixes(code).items())]
+            fixes = [code.fix, *(f"**{SERVERS[name].title}:** {fix}" for name, fix in server_fixes(code).items())]
             cells = [cell.replace("|", "\\|").replace("<", "&lt;") for cell in (code.meaning, *fixes)]
             lines.append(f"| `{code.name}` | {_rank(code)} | {cells[0]} | {'<br>'.join(cells[1:])} |")
     return "\n".join(lines) + "\n"

@@ -3,6 +3,7 @@
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.differ.changes import Change, Diff
 from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.store.masking import mask_text
 
 _MOST_SHOWN = 100
 _BADGES = {0: ("SAME", "bold green"), 1: ("DIFFERENT", "bold red"), 2: ("UNTESTED", "bold yellow")}
@@ -58,9 +59,14 @@ def _show_conclusion(screen: Screen, diff: Diff) -> None:
         screen.line(("The same parser will read both.", "bold"))
 
 
+def _brief(value: object, length: int) -> str:
+    """Masked first, since a key that is cut short is no longer recognised."""
+    return clip(mask_text(dump_json(value)), length)
+
+
 def _detail(change: Change) -> str:
     if change.change in ("added", "removed"):
-        return clip(dump_json(change.after if change.change == "added" else change.before), 120)
+        return _brief(change.after if change.change == "added" else change.before, 120)
     if change.change == "value":
-        return f"{clip(dump_json(change.before), 60)} -> {clip(dump_json(change.after), 60)}"
+        return f"{_brief(change.before, 60)} -> {_brief(change.after, 60)}"
     return " -> ".join("the top level" if side == "@" else str(side) for side in (change.before, change.after))

@@ -1,10 +1,15 @@
 """Stored runs on the terminal: the list of them, and what one of them said."""
 
+from typing import TYPE_CHECKING
+
 from iqprobe.core.result import Result
 from iqprobe.probes.readback.show import ListedRun
 from iqprobe.report.terminal.results import BADGES, show_findings, show_named_result
 from iqprobe.report.terminal.screen import Screen, count, visible
 from iqprobe.store.stored_run import Conclusion
+
+if TYPE_CHECKING:
+    from iqprobe.probes.doctor.diagnosis import Diagnosis
 
 _WIDEST_NAME = 40
 
@@ -20,26 +25,21 @@ def show_listed_run(screen: Screen, run: ListedRun) -> None:
         screen.line((f"The newest {len(run.listed)} of {count(run.total, 'run')}; --limit 0 lists all.", "dim"))
 
 
-def show_read_back(screen: Screen, outcome: Result | Conclusion) -> None:
+def show_part_of_run(screen: Screen, outcome: "Result | Conclusion | Diagnosis") -> None:
+    """For a run that came to a conclusion."""
     if isinstance(outcome, Result):
         show_named_result(screen, outcome)
-    else:
+        screen.line()
+    elif isinstance(outcome, Conclusion):
         _show_conclusion(screen, outcome)
+    else:
+        from iqprobe.report.terminal.doctor import show_stored_diagnosis
+
+        show_stored_diagnosis(screen, outcome)
 
 
 def _show_conclusion(screen: Screen, conclusion: Conclusion) -> None:
-    for check in conclusion.checks:
-        screen.line(f"{check.status:<13}{check.title:<29}", (check.detail, "dim"), hang=13)
-    if conclusion.checks:
-        screen.line()
     screen.line((conclusion.verdict.upper(), BADGES[conclusion.exit_status][1]), "  ", conclusion.summary)
-    show_findings(screen, conclusion.findings[:1])
-    for number, line in enumerate(conclusion.evidence):
-        screen.field("" if number else "Evidence", line)
-    if conclusion.alternative:
-        screen.field("Or else", conclusion.alternative)
-    show_findings(screen, conclusion.findings[1:])
-    if conclusion.facts:
-        screen.line()
+    show_findings(screen, conclusion.findings, spaced=False)
     for label, value in conclusion.facts.items():
-        screen.field(f"{label} ", value)
+        screen.field(label, value)
