@@ -34,7 +34,8 @@ class SourceOptions:
     runs: RunsFolder = RUNS
 
     def load(self, source: str) -> "ChatTemplate":
-        from iqprobe.templates.sources.load import FetchOptions, load_template
+        from iqprobe.templates.sources.fetch_options import FetchOptions
+        from iqprobe.templates.sources.load import load_template
 
         remote = FetchOptions(self.runs, self.model, self.header or (), self.timeout, Screen(stderr=True).line)
         return load_template(source, remote, self.template_name)

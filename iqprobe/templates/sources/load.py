@@ -2,34 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.paths import as_dict
-from iqprobe.store.files import parse_typed, read_json, read_text
+from iqprobe.store.files import read_json, read_text
 from iqprobe.store.masking import mask_url
 from iqprobe.templates.source import DEFAULT, ChatTemplate, named_texts
+from iqprobe.templates.sources.fetch_options import FetchOptions
 from iqprobe.templates.sources.gguf import MAGIC, read_gguf_config
+from iqprobe.templates.sources.model_files import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, config_of_text
 
-JINJA_FILE, CONFIG_FILE, PROCESSOR_FILE = "chat_template.jinja", "tokenizer_config.json", "chat_template.json"
 HUB_PREFIX = "hf:"
 _MODEL_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FILE_ENDING = re.compile(r"\.(jinja2?|j2|json|gguf|txt|tmpl|tpl)$|(chat_template|tokenizer_config)[^/]*$", re.I)
-_JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*\{\s*["'])""")
-
-
-@dataclass(frozen=True, slots=True)
-class FetchOptions:
-    """How a source that is not on disk is fetched."""
-
-    runs: Path = Path("runs")
-    model: str | None = None
-    headers: Sequence[str] = ()  # for a URL, never for the hub
-    timeout: float | None = None
-    announce: Callable[[str], None] = lambda message: None
 
 
 def load_template(source: str, options: FetchOptions | None = None, name: str | None = None) -> ChatTemplate:
@@ -44,19 +31,6 @@ def load_template(source: str, options: FetchOptions | None = None, name: str | 
 
 def shown_source(source: str) -> str:
     return mask_url(source) if "://" in source else source
-
-
-def config_of_text(text: str, source: str) -> dict[str, Any]:
-    """A file's text, Jinja or JSON, under the keys of a tokenizer_config.json."""
-    if not source.lower().endswith(".json") and not _JSON_START.match(text):
-        return {"chat_template": text}
-    try:
-        value = parse_typed(text, source)
-    except BadInput:
-        if source.lower().endswith(".json"):
-            raise
-        return {"chat_template": text}
-    return value if isinstance(value, dict) else {"chat_template": value}
 
 
 def _load(source: str, options: FetchOptions) -> ChatTemplate:

@@ -19,7 +19,8 @@ from iqprobe.store.files import decode
 from iqprobe.store.masking import mask_url, protect
 from iqprobe.store.runs import RunStore
 from iqprobe.templates.source import ChatTemplate
-from iqprobe.templates.sources.load import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, FetchOptions, config_of_text
+from iqprobe.templates.sources.fetch_options import FetchOptions
+from iqprobe.templates.sources.model_files import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, config_of_text
 from iqprobe.wire.protocols import CHAT
 
 _HUB = "https://huggingface.co"
