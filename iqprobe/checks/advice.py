@@ -25,6 +25,7 @@ class FixContext(NamedTuple):
     dialect: Dialect | None = None
     thinks: bool = False  # the reply shows reasoning
     url: str | None = None
+    template_file: str | None = None  # a chat template that is known to work, as an absolute path
 
 
 NO_CONTEXT = FixContext()

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from iqprobe.core.action import Action
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.code import Code, Layer, Level, Tag
-from iqprobe.core.paths import FieldPath, Span, as_list, as_text, format_path
+from iqprobe.core.paths import FieldPath, Span, as_dict, as_list, as_text, format_path
 
 _PRECEDENCE = {name: rank for rank, name in enumerate(CATALOG)}
 # Stands for a stored code that this version does not have.
@@ -26,6 +27,7 @@ class Finding:
     layer: Layer
     own_fix: str  # written from the evidence; no advice replaces it
     advice: str  # the fix for this server and model, which is added when the finding is finished
+    action: Action | None  # the fix as data, where it is a change of flags or settings
     template_need: str  # for a fault of the template: the words that complete "a template that ..."
     at: FieldPath | None  # in the body; for a stream, in its assembled form
     within: Span | None  # characters of the string at `at`; an empty range marks one position in it
@@ -45,11 +47,13 @@ class Finding:
         level: Level | None = None,
         layer: Layer | None = None,
         fix: str = "",
+        action: Action | None = None,
         template_need: str = "",
     ) -> None:
         row = CATALOG[code]
         self.code, self.message = code, message
         self.level, self.layer = level or row.level, layer or row.layer
+        self.action = action
         self.own_fix, self.advice, self.template_need = fix, "", template_need or row.template_need
         self.at, self.within, self.span, self.caret, self.request_at = at, within, span, None, request_at
 
@@ -64,6 +68,7 @@ class Finding:
         finding.at, finding.request_at = _parse_path(stored.get("path")), _parse_path(stored.get("request_path"))
         span = as_list(stored.get("span"))
         finding.span = (span[0], span[1]) if [type(edge) for edge in span] == [int, int] else None
+        finding.action = Action.from_dict(as_dict(stored.get("action"))) or None
         finding.within = finding.caret = None
         return finding
 
@@ -115,6 +120,7 @@ class Finding:
             "span": list(self.span) if self.span else None,
             "request_path": self.request_path,
             "fix": self.fix,
+            "action": self.action.to_dict() if self.action else None,
         }
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.pages import PAGES, ROOT, blocks, commands, read
-from tests.doctor.standin import HERMES, VALUE, StandIn
+from tests.doctor.standin import HERMES, VALUE, StandIn, write_call
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, call, completion, encode, streamed
 from tests.templates.made import TAG_CALL, template
 
@@ -46,7 +46,7 @@ def server_for(page):
 def folder(cli, fake, save):
     shutil.copytree(ROOT / "payloads", "payloads")
     weather = json.loads(Path("payloads/weather.json").read_text(encoding="utf-8"))
-    leaked = completion(HERMES.format(name="get_weather", city="Hangzhou"))
+    leaked = completion(write_call(HERMES, "get_weather", {"city": "Hangzhou"}))
     typed = {"prompt": weather["messages"], "tool_schema": weather["tools"]}
     save("failures/call-in-content.json", typed | {"raw_output": json.dumps(leaked)})
     save("reply.json", BAD_CALL)
