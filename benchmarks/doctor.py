@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import IQPROBE, Figure, NotRun, share
-from tests.lab import servers
+from tests.lab import llama_cpp, servers
 
 
 def _timed(command: list[str], folder: Path) -> tuple[float, subprocess.CompletedProcess[bytes]]:
@@ -21,7 +21,7 @@ def _timed(command: list[str], folder: Path) -> tuple[float, subprocess.Complete
 
 def healthy(folder: Path) -> Iterator[Figure]:
     peer = shutil.which("canitoolcall") or shutil.which("canitoolcall", path=Path(sys.executable).parent)
-    if not (peer and servers.LLAMA.exists()):
+    if not (peer and llama_cpp.PROGRAM.exists()):
         raise NotRun("it needs `pip install canitoolcall` and tests/lab/setup.sh")
     ours, done = _timed([*IQPROBE, "doctor", "--json"], folder)
     theirs, peer_done = _timed([peer, "probe", "--json", "-"], folder)

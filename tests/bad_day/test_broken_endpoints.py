@@ -12,7 +12,7 @@ import pytest
 import trustme
 
 from iqprobe.core import limits
-from tests.lab.servers import free_port
+from tests.lab.process import free_port
 from tests.support.bodies import GOOD_CALL, TEXT, chunk, encode, sse
 from tests.support.server import Answer, Raw
 

@@ -1,6 +1,6 @@
 """Faults of the real server beyond the lab's own profiles."""
 
-from tests.lab.servers import Profile
+from tests.lab.profiles import Profile
 
 _ARGUMENTS = "{{- tool_call.arguments | tojson }}"
 _RESULT = "{{- content.val }}"

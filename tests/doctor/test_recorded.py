@@ -8,7 +8,7 @@ from iqprobe.serve.mock import Mock
 from iqprobe.store.tape import read_tape
 from tests.doctor.reading import expected, outcome
 from tests.doctor.tapes import BLACK_BOX, OLLAMA, tape
-from tests.lab.servers import PROFILES
+from tests.lab.llama_cpp import PROFILES
 
 
 @pytest.fixture

@@ -14,7 +14,10 @@ from iqprobe.store.recording import RAW, load_recording
 from iqprobe.store.tape import write_tape
 from tests.doctor.gateway import USAGES, gateway
 from tests.doctor.tapes import BLACK_BOX, OLLAMA, tape
-from tests.lab.servers import LAB, PROFILES, serve, serve_ollama
+from tests.lab import ollama
+from tests.lab.installation import LAB
+from tests.lab.llama_cpp import PROFILES
+from tests.lab.servers import serve
 
 PROJECT = Path(__file__).parents[2]
 DEMO = {
@@ -58,7 +61,7 @@ def record_tape(name, url, model="granite"):
 
 def record_doctor(name):
     if name == "ollama":
-        with serve_ollama() as root:
+        with ollama.serve() as root:
             for model in OLLAMA:
                 record_tape(f"ollama-{model}", f"{root}/v1", model)
         return

@@ -1,17 +1,24 @@
 import pytest
 
-from tests.lab import servers
+from tests.lab import agents, litellm, servers
+from tests.lab import ollama as ollama_lab
+from tests.lab.installation import Unavailable
 
 
-def _require(program):
-    if not (program.exists() and servers.WEIGHTS.exists()):
-        pytest.skip(f"{program.name} or the model is not installed; run tests/lab/setup.sh")
+@pytest.hookimpl(wrapper=True)
+def _skip_if_unavailable():
+    try:
+        return (yield)
+    except Unavailable as missing:
+        pytest.skip(str(missing))
+
+
+pytest_runtest_setup = pytest_runtest_call = _skip_if_unavailable
 
 
 @pytest.fixture(scope="session")
 def lab():
-    """`with lab(PROFILE) as url:` serves a profile on the real llama.cpp."""
-    _require(servers.LLAMA)
+    """`with lab(PROFILE) as url:` serves a Profile, or one with a name such as `skip-parsing` or `vllm/qwen3`."""
     return servers.serve
 
 
@@ -22,7 +29,33 @@ def healthy(lab):
 
 
 @pytest.fixture(scope="session")
-def ollama():
-    _require(servers.OLLAMA)
-    with servers.serve_ollama() as url:
+def healthy_vllm(lab):
+    """The scripted Qwen3, which thinks."""
+    with lab("vllm/qwen3") as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def healthy_sglang(lab):
+    """The scripted Qwen3, which thinks."""
+    with lab("sglang/qwen3") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def ollama():
+    with ollama_lab.serve() as url:
+        yield url
+
+
+@pytest.fixture
+def litellm_gateway(home, monkeypatch):
+    """`with litellm_gateway({MODEL: LITELLM_PARAMS}) as url:` serves LiteLLM. iqprobe is given its key."""
+    monkeypatch.setenv("IQPROBE_API_KEY", litellm.KEY)
+    return litellm.serve
+
+
+@pytest.fixture
+def run_agent():
+    """`run_agent(NAME, url).done` says whether the real agent read a file through that endpoint."""
+    return agents.run

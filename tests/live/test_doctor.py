@@ -4,7 +4,7 @@ from tests.doctor.faults import FAULTS
 from tests.doctor.gateway import USAGES, gateway
 from tests.doctor.reading import READY, expected, outcome
 from tests.doctor.tapes import BLACK_BOX, OLLAMA
-from tests.lab.servers import PROFILES
+from tests.lab.llama_cpp import PROFILES
 
 pytestmark = pytest.mark.live
 

@@ -3,7 +3,8 @@ import urllib.request
 
 import pytest
 
-from tests.lab.servers import PROFILES, WEIGHTS
+from tests.lab.installation import WEIGHTS
+from tests.lab.llama_cpp import PROFILES
 from tests.templates.made import request
 
 pytestmark = pytest.mark.live
