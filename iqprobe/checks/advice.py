@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from iqprobe.core.action import Action
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Syntax
@@ -13,9 +14,9 @@ from iqprobe.servers.hosting import is_private
 from iqprobe.servers.known import SERVERS, server_named
 from iqprobe.servers.server import Server
 
+# In tokens. Nearly every model that calls tools allows this much, and a server refuses to start with more than that.
+USUAL_CONTEXT = 32768
 _ANY_TEMPLATE_FIX = "Serve a chat template that {need}."
-_UNKNOWN_PARSERS = {"tool_parser": "NAME", "reasoning_parser": "NAME"}
-_PARSER_CODES = frozenset({"CALL_IN_CONTENT", "CALL_IN_REASONING", "THINK_IN_CONTENT"})
 
 
 class FixContext(NamedTuple):
@@ -23,9 +24,21 @@ class FixContext(NamedTuple):
 
     server: str | None = None
     dialect: Dialect | None = None
-    thinks: bool = False  # the reply shows reasoning
+    thinks: bool | None = None  # None if nothing shows whether the model thinks
     url: str | None = None
     template_file: str | None = None  # a chat template that is known to work, as an absolute path
+    family: str = ""  # one of the dialect's families, if the evidence tells them apart
+    needed_context: int = USUAL_CONTEXT  # the context to ask for, in tokens
+
+
+class Fix(NamedTuple):
+    """A change to the server, and what else the user must know. Without an action, `notes` is the whole fix."""
+
+    action: Action | None = None
+    notes: str = ""
+
+    def text(self, server: Server) -> str:
+        return " ".join(filter(None, (self.action and server.describe(self.action), self.notes)))
 
 
 NO_CONTEXT = FixContext()
@@ -36,37 +49,56 @@ def advise(finding: Finding, context: FixContext) -> None:
     if finding.own_fix or finding.advice:
         return
     server = server_named(context.server)
-    advice = _specific_fix(finding, server, context)
+    fix = specific_fix(finding, context)
+    advice = fix.text(server)
     if advice and finding.layer != "client" and server.is_often_hosted and not is_private(context.url):
         advice += " If a provider hosts it, pass this on to them."
-    finding.advice = advice
+    finding.advice, finding.action = advice, fix.action
 
 
-def _specific_fix(finding: Finding, server: Server, context: FixContext) -> str:
-    if finding.template_need and finding.layer == "template":
-        return (server.template_fix or _ANY_TEMPLATE_FIX).format(need=finding.template_need)
+def specific_fix(finding: Finding, context: FixContext) -> Fix:
+    """It is empty where the catalog's fix is all that can be said."""
+    server = server_named(context.server)
+    notes = server.fixes.get(finding.code, "")
+    if finding.layer == "template":
+        if context.template_file and (action := server.template_action(context.template_file)):
+            return Fix(action)
+        if finding.template_need:
+            return Fix(notes=(server.template_fix or _ANY_TEMPLATE_FIX).format(need=finding.template_need))
+    if finding.has_tag("context"):
+        return Fix(server.context_action(context.needed_context), notes)
+    if finding.has_tag("parsers") and server.has_named_parsers:
+        return _parser_fix(server, context)
+    if finding.has_tag("parsers") and context.server is None and context.dialect:
+        return Fix(notes=_flags_of_each_server(finding, context.dialect, context.thinks))
+    return Fix(server.actions.get(finding.code), notes)
+
+
+def _parser_fix(server: Server, context: FixContext) -> Fix:
     dialect = context.dialect
-    flags = parser_flags(dialect, context.thinks) if dialect and finding.code in _PARSER_CODES else {}
-    if dialect and finding.code == "THINK_IN_CONTENT":
-        flags = {name: line for name, line in flags.items() if SERVERS[name].reasoning_parser(dialect, context.thinks)}
-    if dialect and server.name in flags:
-        plugin = server.plugin_for(dialect)
-        restart = f"Install the {plugin} plugin, and restart" if plugin else "Restart"
-        return f"{restart} {server.title} with {flags[server.name]}."
-    if fix := server.fixes.get(finding.code):
-        return fix.format_map(_UNKNOWN_PARSERS)
-    if not (dialect and flags and context.server is None):
-        return ""
-    sentences = [CATALOG[finding.code].fix]
-    for name, line in flags.items():
+    if dialect is None:
+        return Fix(notes=f"Restart {server.title} with the parsers for this model. `iqprobe doctor` names them.")
+    parsers = server.parsers_for(dialect, context.family)
+    if parsers is None:
+        return Fix(notes=f"{server.title} has no parser for the {dialect.name} syntax.")
+    action = server.parser_action(dialect, context.thinks, context.family)
+    return Fix(
+        action,
+        f"First install the plugin: pip install {parsers.requirements or parsers.plugin}" if parsers.plugin else "",
+    )
+
+
+def _flags_of_each_server(finding: Finding, dialect: Dialect, thinks: bool | None) -> str:
+    sentences = []
+    for name, flags in parser_flags(dialect, bool(thinks)).items():
         plugin = SERVERS[name].plugin_for(dialect)
-        sentences.append(f"{SERVERS[name].title}{f', with the {plugin} plugin' if plugin else ''}: {line}.")
-    return " ".join(sentences)
+        sentences.append(f"{SERVERS[name].title}{f', with the {plugin} plugin' if plugin else ''}: {flags}.")
+    return " ".join([CATALOG[finding.code].fix, *sentences]) if sentences else ""
 
 
 def parser_flags(dialect: Dialect, thinks: bool = True) -> dict[str, str]:
     """The flags that make a server parse the dialect, by the name of each server that can."""
-    return {name: flags for name, server in SERVERS.items() if (flags := server.parser_flags(dialect, thinks))}
+    return {name: action.flags for name, server in SERVERS.items() if (action := server.parser_action(dialect, thinks))}
 
 
 def describe(dialect: Dialect, thinks: bool = True) -> Syntax:

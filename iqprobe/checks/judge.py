@@ -89,7 +89,7 @@ def _finish(result: Result, findings: list[Finding], case: Case | None, rules: R
     if findings:
         dialect = dialect or dialect_of_model(as_text(dig(result.reply.document, "model")))
         url = result.exchange.url if result.exchange else None
-        result.findings = finish(findings, rules, FixContext(result.server, dialect, thinks, url))
+        result.findings = finish(findings, rules, FixContext(result.server, dialect, thinks or None, url))
 
 
 def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:

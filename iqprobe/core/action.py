@@ -1,5 +1,6 @@
 """A fix as data, so that a script can apply it."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -28,6 +29,29 @@ class Action:
         removed = tuple(flag for flag in dict.fromkeys(self.remove + other.remove) if flag not in flags)
         return Action(flags, removed, {**self.env, **other.env}, {**self.agent_env, **other.agent_env})
 
+    @property
+    def flags(self) -> str:
+        """The flags to set, as they are typed in a shell."""
+        return shlex.join(word for flag in self.set.items() for word in flag if word is not None)
+
+    def describe(self, program: str) -> str:
+        """The same change in words. `program` is what the user calls the server."""
+        changes = []
+        if self.set:
+            changes.append(f"with {self.flags}")
+        if self.env:
+            changes.append(f"with {_assignments(self.env)} in its environment")
+        if self.remove:
+            changes.append(f"without {' or '.join(self.remove)}")
+        sentences = [f"Restart {program} {', and '.join(changes)}."] if changes else []
+        if self.agent_env:
+            sentences.append(f"Start the agent with {_assignments(self.agent_env)} in its environment.")
+        return " ".join(sentences)
+
     def to_dict(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {key: list(value) if key == "remove" else dict(value) for key, value in values.items() if value}
+
+
+def _assignments(variables: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())

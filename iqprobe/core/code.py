@@ -11,6 +11,8 @@ Tag = Literal[
     "whole_reply",  # a symptom of the reply as a whole, whose cause may be anywhere in it
     "leak",  # reasoning or a control token in the text
     "unparsed_call",  # the model made a call, and the server left it in the text or the reasoning
+    "parsers",  # the server's parsers may be missing, or be those of another model
+    "context",  # the server's context is too small
     "nothing_came",  # there is no call, and the reply does not show why
     "one_call",  # about the name or the arguments of a single call
     "arguments",  # about the arguments of a call

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -86,6 +87,13 @@ class Finding:
     @fix.setter
     def fix(self, text: str) -> None:
         self.own_fix = text
+
+    def without_advice(self) -> "Finding":
+        """A copy that can be finished again, now that more is known about the endpoint."""
+        fresh = copy(self)
+        if self.advice:
+            fresh.advice, fresh.action = "", None
+        return fresh
 
     @property
     def path(self) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from iqprobe.checks.advice import FixContext, specific_fix
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.code import Code
 from iqprobe.core.errors import BadInput
@@ -46,7 +47,8 @@ def explain_codes(typed: str | None) -> list[Explanation]:
 def server_fixes(code: Code) -> dict[str, str]:
     fixes = {}
     for server in SERVERS.values():
-        fix = server.template_fix if code.template_need else server.fixes.get(code.name)
-        if fix:
-            fixes[server.name] = fix.format(tool_parser="NAME", reasoning_parser="NAME", need=code.template_need)
+        if code.template_need and not server.template_fix:
+            continue
+        if fix := specific_fix(Finding(code.name, ""), FixContext(server.name)).text(server):
+            fixes[server.name] = fix
     return fixes

@@ -4,29 +4,35 @@ from types import MappingProxyType
 from typing import Any
 from urllib.parse import quote
 
+from iqprobe.core.action import Action
 from iqprobe.core.paths import as_count, as_dict, as_list, as_text, dig
 from iqprobe.schemas.restrictions import Restriction
 from iqprobe.schemas.tools import Tool
 from iqprobe.servers.server import Request, Routes, Server, Signs
 
+_JINJA = Action({"--jinja": None}, remove=("--no-jinja",))
+_ACTIONS = {
+    "TOOLS_NOT_ENABLED": _JINJA,
+    "CALL_IN_CONTENT": _JINJA | Action(remove=("--skip-chat-parsing",)),
+    "CALL_IN_REASONING": Action({"--reasoning": "off"}),
+    "THINK_IN_CONTENT": Action({"--reasoning-format": "deepseek"}),
+    "SPECIAL_TOKEN_LEAK": Action(remove=("--special", "-sp")),
+    "OUTPUT_CAPPED": Action(remove=("--n-predict", "--predict", "-n")),
+    "OUTPUT_NEVER_ENDS": Action(remove=("--ignore-eos",)),
+}
 _FIXES = {
     "WRONG_PATH": "If the server was started with --api-prefix, put that prefix before /v1.",
-    "TOOLS_NOT_ENABLED": "Restart llama-server with --jinja, and without --no-jinja.",
     "SCHEMA_REJECTED": "Rewrite what the message names. Anchor each pattern with ^ and $, and write [0-9] for \\d.",
-    "CONTEXT_TOO_SMALL": "Restart llama-server with a larger --ctx-size.",
     "NULL_CONTENT_REJECTED": 'Send "content": "" beside tool calls, or upgrade llama.cpp.',
-    "TEMPLATE_ERROR": "If the request is sound, restart with --chat-template-file FILE and a corrected template.",
-    "CALL_IN_CONTENT": "Restart llama-server with --jinja and without --skip-chat-parsing. If it already runs so, the "
-    "template is at fault: pass the model's own with --chat-template-file.",
-    "CALL_IN_REASONING": "Upgrade llama.cpp, or restart it with --reasoning off.",
-    "THINK_IN_CONTENT": "Restart llama-server with --reasoning-format deepseek.",
-    "SPECIAL_TOKEN_LEAK": "Restart llama-server without --special, and check that the template is the model's own.",
+    "CALL_IN_CONTENT": "If it already runs so, the template is at fault: pass the model's own with "
+    "--chat-template-file.",
+    "CALL_IN_REASONING": "To keep thinking on, upgrade llama.cpp instead.",
+    "SPECIAL_TOKEN_LEAK": "If it already runs so, check that the template is the model's own.",
     "ARGS_NOT_STRING": "Upgrade llama.cpp, or accept both forms in the client.",
     "TOOL_CHOICE_IGNORED": 'llama.cpp ignores a named tool_choice: offer only that tool, with "required". To forbid '
     "calls, leave tools out.",
-    "PROMPT_TRUNCATED": "Restart llama-server with a larger --ctx-size.",
-    "OUTPUT_CAPPED": "Restart llama-server without --n-predict, or with a larger --ctx-size.",
-    "OUTPUT_NEVER_ENDS": "Restart llama-server without --ignore-eos. If it has none, check the GGUF's end token.",
+    "OUTPUT_CAPPED": "If it already runs so, the context is full: raise --ctx-size.",
+    "OUTPUT_NEVER_ENDS": "If it already runs so, check the GGUF's end token.",
 }
 
 
@@ -47,24 +53,33 @@ class LlamaCpp(Server):
         header="llama.cpp",
         error=r"--jinja|JSON schema conversion failed|generate parser for this template",
     )
+    command = "llama-server"
+    actions = _ACTIONS
     fixes = _FIXES
     schema_restrictions = (
         Restriction(
             _unsupported_pattern, "Anchor the pattern with ^ and $, and write [0-9] for \\d.", is_certain=False
         ),
     )
-    template_fix = "Restart llama-server with --chat-template-file FILE, using a template that {need}."
+    template_fix = "Restart llama-server with a template that {need}, and give its path with --chat-template-file."
     proven_fixes = MappingProxyType(
         {
             "CALL_IN_CONTENT": "Restart llama-server with --jinja and without --skip-chat-parsing.",
             "PROMPT_IGNORED": "Restart llama-server without --chat-template, which takes a name or a path that it "
-            "doesn't know as the template's own text. To use a file, pass --chat-template-file FILE.",
+            "doesn't know as the template's own text. To use a file, give its path with --chat-template-file.",
         }
     )
     template_publishing = "llama.cpp always publishes it."
     has_own_jinja = True
     is_found_by_route = True
     default_limit_fields = MappingProxyType({"n_predict": -1})
+
+    def context_action(self, tokens: int) -> Action:
+        """Without --kv-unified, the slots divide the context among them."""
+        return Action({"--ctx-size": str(tokens), "--kv-unified": None}, remove=("-c", "--no-kv-unified"))
+
+    def template_action(self, path: str) -> Action:
+        return Action({"--chat-template-file": path}, remove=("--chat-template",))
 
     async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
         query = f"?model={quote(routes.model, safe='')}" if routes.model else ""

@@ -7,4 +7,4 @@ class MlxLm(Server):
     name = "mlx-lm"
     title = "mlx-lm"
     signs = Signs(fingerprint=r"\d+\.\d+\.\d+-.*macOS")
-    template_fix = "Restart mlx_lm.server with --chat-template TEXT, giving a template that {need}."
+    template_fix = "Restart mlx_lm.server with a template that {need}, and give its text with --chat-template."

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from iqprobe.core.action import Action
 from iqprobe.core.errors import BadInput
 from iqprobe.core.paths import as_count, as_list, as_text, dig
 from iqprobe.servers.server import Request, Routes, Server, Signs
@@ -13,11 +14,10 @@ _FIXES = {
     "DELTA_INDEX_REUSED": "Upgrade Ollama. Meanwhile, start a new call whenever the id changes, or turn streaming off.",
     "TOOLS_NOT_ENABLED": "Use a model for which `ollama show` lists tools, or give its Modelfile a TEMPLATE with "
     ".Tools.",
-    "CONTEXT_TOO_SMALL": "Start `ollama serve` with a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx in the Modelfile.",
+    **dict.fromkeys(("CONTEXT_TOO_SMALL", "PROMPT_TRUNCATED"), "If the Modelfile sets num_ctx, raise that too."),
     "TEMPLATE_ERROR": "If the request is sound, create the model again from a Modelfile with a corrected TEMPLATE.",
     "TOOL_CHOICE_IGNORED": "Ollama has no tool_choice. Ask for the call in the prompt, or leave tools out to forbid "
     "one.",
-    "PROMPT_TRUNCATED": "Start `ollama serve` with OLLAMA_CONTEXT_LENGTH=64000, or set num_ctx in the Modelfile.",
 }
 
 
@@ -30,8 +30,12 @@ class Ollama(Server):
         owner="library",
         error=r"registry\.ollama\.ai|try pulling it",
     )
+    command = "`ollama serve`"
     fixes = _FIXES
     template_fix = "Create the model again from a Modelfile whose TEMPLATE {need}."
+
+    def context_action(self, tokens: int) -> Action:
+        return Action(env={"OLLAMA_CONTEXT_LENGTH": str(tokens)})
 
     async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
         names = [as_text(dig(entry, "name")) for entry in as_list(dig(await routes.fetch("/api/tags"), "models"))]

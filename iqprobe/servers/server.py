@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
+from iqprobe.core.action import Action
 from iqprobe.core.paths import FieldPath, as_dict, as_text, dig
 from iqprobe.dialects.rows import Dialect
 from iqprobe.schemas.restrictions import Restriction
@@ -42,7 +43,8 @@ class Parsers(NamedTuple):
     tool: str
     reasoning: str = ""
     plugin: str = ""  # the package that provides them, if the server does not
-    other_flags: str = ""  # what else the server needs for this dialect
+    other_flags: tuple[tuple[str, str | None], ...] = ()  # what else the server needs for this dialect
+    requirements: str = ""  # the versions of the plugin and the server that work together, as pip takes them
 
 
 class Routes(Protocol):
@@ -61,9 +63,13 @@ class Server:
     name = ""
     title = ""
     signs = Signs()
-    # By code. `{tool_parser}` and `{reasoning_parser}` stand for this server's names for the model's syntax.
+    # The command that the user restarts, if the title is not its name.
+    command = ""
+    # By code, the change of flags that mends a fault. The first sentence of the fix is written from it.
+    actions: Mapping[str, Action] = MappingProxyType({})
+    # By code, the fix in words. Where the code has an action, this follows the action's sentence.
     fixes: Mapping[str, str] = MappingProxyType({})
-    # How to serve another chat template. `{need}` stands for what that template must do.
+    # How to serve another chat template, where no file is at hand. `{need}` stands for what that template must do.
     template_fix = ""
     # A sentence that says when `chat_template` gives a Jinja template.
     template_publishing = ""
@@ -75,8 +81,9 @@ class Server:
     schema_restrictions: tuple[Restriction, ...] = ()
     # The user picks the tool parser by name. Other servers derive it from the template, so a bad template breaks it.
     has_named_parsers = False
-    # Those names, by dialect.
+    # Those names, by dialect, and by family for the families that have parsers of their own.
     parsers: Mapping[str, Parsers] = MappingProxyType({})
+    family_parsers: Mapping[str, Parsers] = MappingProxyType({})
     # Flags without which the tool parser does not run.
     tool_parser_switches: tuple[str, ...] = ()
     # Many providers run it, and their replies look like those of the user's own.
@@ -91,35 +98,54 @@ class Server:
         """The keys with which a user's `[dialects.NAME]` table gives this server's `Parsers`."""
         return (self.name, f"{self.name}_reasoning", f"{self.name}_plugin") if self.has_named_parsers else ()
 
-    def parsers_for(self, dialect: Dialect) -> Parsers | None:
+    def describe(self, action: Action) -> str:
+        """The sentence that tells the user to take an action on this server."""
+        return action.describe(self.command or self.title or "the server")
+
+    def parsers_for(self, dialect: Dialect, family: str = "") -> Parsers | None:
         configured = dict(dialect.server_settings)
-        names = [configured.get(key, "") for key in self.dialect_keys]
-        return Parsers(*names) if names and names[0] else self.parsers.get(dialect.name)
+        if self.dialect_keys and configured.get(self.name):
+            tool, reasoning, plugin = (configured.get(key, "") for key in self.dialect_keys)
+            return Parsers(tool, reasoning, plugin)
+        return self.family_parsers.get(family) or self.parsers.get(dialect.name)
 
-    def parser_flags(self, dialect: Dialect, thinks: bool = True) -> str:
-        """The flags that make this server parse a dialect, or "" if it has no parser for it."""
-        parsers = self.parsers_for(dialect)
-        if parsers is None:
-            return ""
-        flags = [*self.tool_parser_switches, "--tool-call-parser", parsers.tool, parsers.other_flags]
-        if reasoning := self.reasoning_parser(dialect, thinks):
-            flags += ["--reasoning-parser", reasoning]
-        return " ".join(filter(None, flags))
+    def parser_action(self, dialect: Dialect, thinks: bool | None, family: str = "") -> Action | None:
+        """Both parsers for a model, or None if the server has no tool parser for it.
 
-    def reasoning_parser(self, dialect: Dialect, thinks: bool) -> str:
-        """It would swallow the answer of a model that does not think, so it is named only for one that does."""
-        parsers = self.parsers_for(dialect)
-        return parsers.reasoning if parsers and (thinks or dialect.always_thinks) else ""
+        A reasoning parser swallows the answer of a model that does not think, so it is removed for such a model.
+        If `thinks` is None, that is not known, and the reasoning parser is left as it is.
+        """
+        parsers = self.parsers_for(dialect, family)
+        return self.action_for_parsers(parsers, dialect.always_thinks or thinks) if parsers else None
+
+    def action_for_parsers(self, parsers: Parsers, thinks: bool | None) -> Action:
+        flags: dict[str, str | None] = dict.fromkeys(self.tool_parser_switches)
+        flags |= {"--tool-call-parser": parsers.tool, **dict(parsers.other_flags)}
+        if thinks and parsers.reasoning:
+            return Action(flags | {"--reasoning-parser": parsers.reasoning})
+        return Action(flags, remove=("--reasoning-parser",) if thinks is False else ())
 
     def plugin_for(self, dialect: Dialect) -> str:
         parsers = self.parsers_for(dialect)
         return parsers.plugin if parsers else ""
+
+    def context_action(self, tokens: int) -> Action | None:
+        """Give each request a context of this many tokens."""
+        return None
+
+    def template_action(self, path: str) -> Action | None:
+        """Serve the Jinja template in a file."""
+        return None
 
     async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
         """The template that the server publishes, under the keys of a tokenizer_config.json."""
         return None
 
     async def context_length(self, routes: Routes) -> int | None:
+        return None
+
+    async def version(self, routes: Routes) -> str | None:
+        """The server's version, from a route that reveals no secret."""
         return None
 
     async def slots(self, routes: Routes) -> int | None:

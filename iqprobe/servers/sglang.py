@@ -1,5 +1,6 @@
 """SGLang. Its /server_info route is never requested: that can return the API keys, and iqprobe records replies."""
 
+from iqprobe.core.action import Action
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length
 from iqprobe.servers.server import Parsers, Request, Routes, Server, Signs
 
@@ -43,19 +44,14 @@ _PARSERS = {
     "llama-4": Parsers("pythonic"),
     "lfm2": Parsers("lfm2"),
 }
+_SCHEMA_CODES = ("BAD_ARGUMENTS", "ARGS_NOT_OBJECT", "ARG_MISSING_REQUIRED", "ARG_WRONG_TYPE", "ARG_INVALID")
+_ACTIONS = {
+    **dict.fromkeys(_SCHEMA_CODES, Action(env={"SGLANG_TOOL_STRICT_LEVEL": "2"})),
+    "UNKNOWN_TOOL": Action(env={"SGLANG_TOOL_STRICT_LEVEL": "1"}),
+}
 _FIXES = {
-    "TOOLS_NOT_ENABLED": "Restart SGLang with --tool-call-parser {tool_parser}.",
-    "CONTEXT_TOO_SMALL": "Restart SGLang with a larger --context-length.",
-    "TEMPLATE_ERROR": "If the request is sound, restart SGLang with --chat-template FILE and a corrected template.",
-    "CALL_IN_CONTENT": "Restart SGLang with --tool-call-parser {tool_parser}.",
-    "CALL_IN_REASONING": "Restart SGLang with --tool-call-parser {tool_parser} --reasoning-parser {reasoning_parser}.",
-    "THINK_IN_CONTENT": "Restart SGLang with --reasoning-parser {reasoning_parser}.",
-    "BAD_ARGUMENTS": 'Set "strict": true on the tool, or restart SGLang with SGLANG_TOOL_STRICT_LEVEL=2.',
-    "ARGS_NOT_OBJECT": 'Set "strict": true on the tool, or restart SGLang with SGLANG_TOOL_STRICT_LEVEL=2.',
-    "UNKNOWN_TOOL": "Send the model the valid names, or restart SGLang with SGLANG_TOOL_STRICT_LEVEL=1.",
-    "ARG_MISSING_REQUIRED": 'Set "strict": true on the tool, or restart SGLang with SGLANG_TOOL_STRICT_LEVEL=2.',
-    "ARG_WRONG_TYPE": 'Set "strict": true on the tool, or restart SGLang with SGLANG_TOOL_STRICT_LEVEL=2.',
-    "ARG_INVALID": 'Set "strict": true on the tool, or restart SGLang with SGLANG_TOOL_STRICT_LEVEL=2.',
+    **dict.fromkeys(_SCHEMA_CODES, 'Or set "strict": true on the tool.'),
+    "UNKNOWN_TOOL": "Or send the model the valid names.",
 }
 
 
@@ -63,11 +59,18 @@ class Sglang(Server):
     name = "sglang"
     title = "SGLang"
     signs = Signs(keys=(("choices", 0, "matched_stop"),), owner="sglang")
+    actions = _ACTIONS
     fixes = _FIXES
-    template_fix = "Restart SGLang with --chat-template FILE, using a template that {need}."
+    template_fix = "Restart SGLang with a template that {need}, and give its path with --chat-template."
     has_named_parsers = True
     parsers = _PARSERS
     is_often_hosted = True
+
+    def context_action(self, tokens: int) -> Action:
+        return Action({"--context-length": str(tokens)})
+
+    def template_action(self, path: str) -> Action:
+        return Action({"--chat-template": path})
 
     async def context_length(self, routes: Routes) -> int | None:
         return await listed_context_length(routes)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from iqprobe.core.action import Action
 from iqprobe.core.paths import as_dict, as_text, dig
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length
 from iqprobe.servers.server import Parsers, Request, Routes, Server, Signs
@@ -29,7 +30,9 @@ _PARSERS = {
     "gpt-oss": Parsers("openai", "openai_gptoss"),
     "gemma-4": Parsers("gemma4", "gemma4"),
     "functiongemma": Parsers("functiongemma"),
-    "iquest-q1": Parsers("iquest_q1", "iquest_q1", plugin="vllm-iquest-q1"),
+    "iquest-q1": Parsers(
+        "iquest_q1", "iquest_q1", plugin="vllm-iquest-q1", requirements="vllm==0.30.0 vllm-iquest-q1==0.1.1"
+    ),
     "qwen3-coder": Parsers("qwen3_coder", "qwen3"),
     "seed-oss": Parsers("seed_oss", "seed_oss"),
     "hunyuan-v3": Parsers("hy_v3", "hy_v3"),
@@ -37,7 +40,7 @@ _PARSERS = {
     "glm-4.7": Parsers("glm47", "glm45"),
     "minimax-m2": Parsers("minimax_m2", "minimax_m2"),
     "deepseek-v3.2": Parsers("deepseek_v32", "deepseek_v3"),
-    "deepseek-v4": Parsers("deepseek_v4", "deepseek_v4", other_flags="--tokenizer-mode deepseek_v4"),
+    "deepseek-v4": Parsers("deepseek_v4", "deepseek_v4", other_flags=(("--tokenizer-mode", "deepseek_v4"),)),
     "step-3": Parsers("step3", "step3"),
     "minicpm-5": Parsers("minicpm5"),
     "kimi-k3": Parsers("kimi_k3", "kimi_k3"),
@@ -47,22 +50,13 @@ _PARSERS = {
     "lfm2": Parsers("lfm2"),
     "olmo-3": Parsers("olmo3", "olmo3"),
 }
+_SCHEMA_CODES = ("BAD_ARGUMENTS", "ARGS_NOT_OBJECT", "ARG_MISSING_REQUIRED", "ARG_WRONG_TYPE", "ARG_INVALID")
 _FIXES = {
-    "TOOLS_NOT_ENABLED": "Restart vLLM with --enable-auto-tool-choice --tool-call-parser {tool_parser}.",
-    "CONTEXT_TOO_SMALL": "Restart vLLM with a larger --max-model-len.",
+    **dict.fromkeys(
+        _SCHEMA_CODES, 'Set "strict": true on the tool, so that vLLM makes the arguments follow the schema.'
+    ),
     "CALL_ID_REJECTED": "Map each id to nine letters and digits, or restart vLLM with --tokenizer-mode mistral.",
-    "TEMPLATE_ERROR": "If the request is sound, restart vLLM with --chat-template FILE and a corrected template.",
-    "CALL_IN_CONTENT": "Restart vLLM with --enable-auto-tool-choice --tool-call-parser {tool_parser}.",
-    "CALL_IN_REASONING": "Restart vLLM with --tool-call-parser {tool_parser} --reasoning-parser {reasoning_parser}.",
-    "THINK_IN_CONTENT": "Restart vLLM with --reasoning-parser {reasoning_parser}.",
-    "BAD_ARGUMENTS": 'Set "strict": true on the tool, or restart vLLM with --tool-strict-level parameter.',
     "ARGS_DOUBLE_ENCODED": "Decode them once more, and check --tool-call-parser: Granite 4 needs granite4, not hermes.",
-    "ARGS_NOT_OBJECT": 'Set "strict": true on the tool, or restart vLLM with --tool-strict-level parameter.',
-    "UNKNOWN_TOOL": "Send the model the valid names, or restart vLLM with --tool-strict-level function.",
-    "ARG_MISSING_REQUIRED": 'Set "strict": true on the tool, or restart vLLM with --tool-strict-level parameter. If it '
-    "runs with --speculative-config, test without that.",
-    "ARG_WRONG_TYPE": 'Set "strict": true on the tool, or restart vLLM with --tool-strict-level parameter.',
-    "ARG_INVALID": 'Set "strict": true on the tool, or restart vLLM with --tool-strict-level parameter.',
     "TOOL_CHOICE_IGNORED": 'For "none", restart vLLM with --exclude-tools-when-tool-choice-none. Otherwise upgrade it.',
 }
 
@@ -74,12 +68,18 @@ class Vllm(Server):
         fingerprint=r"vllm-", keys=(("choices", 0, "stop_reason"),), owner="vllm", error=r"--enable-auto-tool-choice"
     )
     fixes = _FIXES
-    template_fix = "Restart vLLM with --chat-template FILE, using a template that {need}."
+    template_fix = "Restart vLLM with a template that {need}, and give its path with --chat-template."
     has_named_parsers = True
     parsers = _PARSERS
     tool_parser_switches = ("--enable-auto-tool-choice",)
     is_often_hosted = True
     template_publishing = "vLLM publishes it when started with --enable-tokenizer-info-endpoint."
+
+    def context_action(self, tokens: int) -> Action:
+        return Action({"--max-model-len": str(tokens)})
+
+    def template_action(self, path: str) -> Action:
+        return Action({"--chat-template": path})
 
     async def chat_template(self, routes: Routes) -> dict[str, Any] | None:
         info = as_dict(await routes.fetch("/tokenizer_info"))

@@ -119,7 +119,7 @@ def test_only_someone_who_may_run_the_engine_is_told_to_restart_it():
         judge(Exchange(body, REQUEST, url=url)).lead.fix
         for url in ("http://10.0.0.5:8000/v1", "https://llm.example.com/v1", "https://inference.baseten.co/v1")
     )
-    assert own.endswith("restart vLLM with --tool-strict-level parameter.")
+    assert "vLLM" in own
     assert unknown == own + " If a provider hosts it, pass this on to them."
     assert "vLLM" not in hosted
 

@@ -9,6 +9,7 @@ from iqprobe.checks.advice import parser_flags
 from iqprobe.checks.case import Rules
 from iqprobe.checks.judge import judge_text
 from iqprobe.checks.retry import write_retry
+from iqprobe.core.action import Action
 from iqprobe.core.errors import BadInput
 from iqprobe.dialects.rows import dialect_from_table, dialect_to_toml
 from iqprobe.dialects.table import DIALECTS
@@ -100,7 +101,7 @@ def test_servers_name_parsers_only_for_dialects_that_exist():
 def parser_cell(parsers):
     if parsers is None:
         return ""
-    names = (f"{parsers.tool} {parsers.other_flags}".strip(), parsers.reasoning)
+    names = (f"{parsers.tool} {Action(dict(parsers.other_flags)).flags}".strip(), parsers.reasoning)
     return " / ".join(f"`{name}`" for name in names if name)
 
 

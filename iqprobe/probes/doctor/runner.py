@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from iqprobe.checks.finish import finish
 from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.probes.doctor.client import DoctorClient
@@ -14,6 +15,7 @@ from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis, Usage, de
 from iqprobe.probes.doctor.step import CheckStep, DoctorOptions, DoctorState, Step
 from iqprobe.probes.doctor.steps import (
     abilities,
+    advice,
     call,
     connection,
     consistency,
@@ -60,6 +62,7 @@ class Doctor:
     def __init__(self, session: Session, seed: int, options: DoctorOptions) -> None:
         self._session, self._client, self._options = session, DoctorClient(session, seed), options
         self._checks: list[Check] = []
+        self._is_reviewing = False
         self._started = time.monotonic()
 
     async def run(self) -> AsyncIterator[CheckStep | Check]:
@@ -76,10 +79,12 @@ class Doctor:
                     yield event
             async with self._client.gate.paused():  # a request that was sent is recorded whole
                 await self._client.tasks.cancel()
+            self._is_reviewing = True
             for review in REVIEW_STEPS:
                 yield review
                 if check := await self._check(review):
                     yield check
+            await self._advise()
         finally:
             await self._client.tasks.cancel()
 
@@ -108,6 +113,20 @@ class Doctor:
 
     def _has_cause(self) -> bool:
         return any(check.lead and not check.is_symptom for check in self._checks)
+
+    async def _advise(self) -> None:
+        """Write the fixes again, from what the server shows about itself and its model."""
+        deciding = deciding_check(self._checks)
+        if not (deciding and deciding.lead) or deciding.lead.untested:
+            return
+        try:
+            known = await self._result_of(advice.fix_context)
+        except CannotTest:
+            return  # the first advice stands
+        for index, check in enumerate(self._checks):
+            findings = tuple(finding.without_advice() for finding in check.findings)
+            finish(findings, self._session.rules, known)
+            self._checks[index] = replace(check, findings=findings)
 
     async def _prepare(self) -> None:
         """Fit the output limit to the model, and start every step if the server can take them side by side."""
@@ -158,7 +177,7 @@ class Doctor:
             for needed in step.needs:
                 tasks.start(needed, partial(self._run, needed))
         results: dict[Step[Any], Any] = {needed: await self._result_of(needed) for needed in step.needs}
-        reported = tuple(self._checks) if step in REVIEW_STEPS else ()
+        reported = tuple(self._checks) if self._is_reviewing else ()
         return await step.run(DoctorState(self._client, self._options, results, reported))
 
     def _not_reached(self) -> list[Check]:
