@@ -1,5 +1,6 @@
 """A stream gives the same call as a whole reply."""
 
+from iqprobe.checks.stream_comparison import replies_agree
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
 from iqprobe.probes.doctor.client import stop_if_down
@@ -31,18 +32,14 @@ async def stream(state: DoctorState) -> Check:
 async def _compare(state: DoctorState, request: Request, whole: Result, streamed: Result) -> Check:
     if streamed.lead and streamed.lead.layer != "model":
         return failed_request(streamed, "unstreamed, the same request gives a sound call")
-    if _agree(whole, streamed):
+    if replies_agree(whole, streamed):
         return Check("pass", "the same call", streamed.run)
     # Sampling may differ from one request to the next. A fault does the same thing again.
     client = state.client
     streamed_again = await client.experiment(client.payload(request, "call", stream=True))
     whole_again = await client.experiment(client.payload(request, "call"))
-    if _agree(streamed, streamed_again) and _agree(whole, whole_again):
+    if replies_agree(streamed, streamed_again) and replies_agree(whole, whole_again):
         return streams_diverge(whole, streamed)
     if not (streamed.ok or streamed_again.ok):
         return not_proven("no sound call came in two streams", streamed_again.run, f"the second: {streamed_again.lead}")
     return Check("pass", "both give a sound call; the model varies", streamed.run)
-
-
-def _agree(first: Result, second: Result) -> bool:
-    return first.ok == second.ok and [(c.name, c.args) for c in first.calls] == [(c.name, c.args) for c in second.calls]
