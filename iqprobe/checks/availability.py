@@ -7,7 +7,7 @@ from iqprobe.checks.rejections import name_rejection
 from iqprobe.checks.server_error import ServerError, read_server_error
 from iqprobe.core.result import Result
 
-Reason = Literal["no_credit", "quota_used", "request_too_large", "rate_limit", "overload", "loading"]
+Reason = Literal["no_credit", "quota_used", "request_too_large", "rate_limit", "overload", "loading", "upstream_down"]
 
 
 class Signs(NamedTuple):
@@ -77,12 +77,23 @@ SIGNS = (
             r"no (healthy upstream|slots? available|available (slots?|workers?)|deployments available)",
             r"(系统|服务|服务器|服务端|模型)(当前|正)?(繁忙|忙|过载|暂时?不可用)|负载(已饱和|已满|过高|较高)|访问量过大",
         )),
+    Signs("upstream_down", (),
+        r"econnrefused|enotfound|ehostunreach|upstream(unreachable|unavailable|connect)",
+        (
+            r"(exception|error)\W+connection error\b|^connection error\W*$|all connection attempts failed",
+            r"connection refused|\b(econnrefused|enotfound|ehostunreach)\b|actively refused|connect call failed",
+            r"(cannot|can't|could not|failed to|unable to) (connect to|reach) (the )?(host|upstream|backend|provider)",
+            r"no such host|name or service not known|failure in name resolution|no route to host",
+            r"upstream (connect error|error: do request failed|is (down|unreachable))|(^|: )fetch failed",
+        )),
 )  # fmt: skip
 FIXES: dict[Reason, str] = {
     "no_credit": "The account has no credit or quota left. Add credit, or use another key.",
     "quota_used": "The quota for this period is used up. Wait until it is renewed, or use another key.",
     "request_too_large": "This one request is larger than the rate limit. Shorten it, or raise the account's limit.",
     "loading": "Wait until the model has finished loading, then try again.",
+    "upstream_down": "The gateway answered, but it can't reach the server behind it. Start that server, or correct its "
+    "address in the gateway's settings.",
 }
 # DeepSeek reports overload as the finish reason of a reply that looks normal otherwise.
 OVERLOAD_FINISH_REASON = "insufficient_system_resource"

@@ -19,6 +19,7 @@ Tag = Literal[
     "expectation",  # depends on the question: a request that no longer asks it would always give this
     "model_can_retry",  # the model can correct it if it is told
     "history_rule",  # the API checks something in the history that only the API itself can make
+    "cause_unknown",  # the server's error does not show which layer caused it, so its layer only says who sent it
     "recoverable",  # a lenient client can go on, provided that every call was recovered whole
 ]
 

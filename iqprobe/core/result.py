@@ -60,6 +60,7 @@ class Result:
     # The evidence, for reports.
     exchange: Exchange | None = field(default=None, repr=False)
     reply: Reply = field(default_factory=Reply, repr=False)
+    refused_output: str = field(default="", repr=False)  # the model's output, where the server's error quotes it
 
     @property
     def exit_status(self) -> int:

@@ -96,6 +96,22 @@ def test_a_provider_that_fails_in_a_gateways_stream_is_not_busy():
     assert codes(check(body, REQUEST)) == ["ERROR_IN_BODY"]
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "litellm.InternalServerError: InternalServerError: OpenAIException - Connection error.. Received Model Group=m",
+        "litellm.InternalServerError: Hosted_vllmException - Cannot connect to host 127.0.0.1:9 ssl:default",
+        "litellm.APIConnectionError: OllamaException - [Errno 111] Connection refused",
+        "upstream error: do request failed",
+        "dial tcp: lookup vllm on 127.0.0.11:53: no such host",
+    ],
+)
+def test_a_gateway_whose_upstream_is_down_was_not_tested(message):
+    result = check(encode(error(message)), REQUEST, status=500)
+    assert (codes(result), result.exit_status, waiting_can_help(result)) == (["UNAVAILABLE"], 2, False)
+    assert "server behind it" in result.lead.fix
+
+
 def test_an_answer_about_rate_limits_is_an_answer():
     assert check(encode(completion("Service unavailable: rate limit exceeded.")), REQUEST).findings == []
 

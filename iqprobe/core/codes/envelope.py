@@ -44,8 +44,10 @@ CODES = (
         "Check that the URL is the chat route of the protocol that you mean.",
         tags=("broad",)),
     Code("ERROR_IN_BODY", "server", "error",
-        "The server answered with an error, and iqprobe has no more specific code for it.",
-        "Act on the server's message; its log usually says more."),
+        "The server answered with an error that iqprobe does not know. Its cause may be in any layer.",
+        "iqprobe does not know this error, so the cause may be in the request or in the server. Read the server's log."
+        " `iqprobe shrink` finds the part of a request that causes an error.",
+        tags=("cause_unknown",)),
     Code("STREAM_NO_DONE", "server", "warning",
         "The stream finished, but its end marker, such as [DONE], never came.",
         "Have the client treat the end of the body as the end of the reply, or upgrade the server."),

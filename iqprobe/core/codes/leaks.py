@@ -13,6 +13,16 @@ CODES = (
         "Use the tool and reasoning parsers made for this model, or turn thinking off.",
         explains=("EMPTY_MESSAGE", "FINISH_WITHOUT_CALLS", "NO_TOOL_CALL"),
         tags=("unparsed_call", "model_can_retry", "parsers")),
+    Code("CALL_REFUSED", "server", "error",
+        "The server's error quotes the model's call, and that call is sound, so the server's parser is at fault.",
+        "The model wrote a sound call, and the server's parser failed on it. Upgrade the server or try another build,"
+        " and check that the chat template is the model's own. If a provider hosts it, pass this on to them.",
+        tags=("unparsed_call",)),
+    Code("PARSER_FAILED", "server", "error",
+        "The server could not parse the model's output, and its error does not show which of the two is wrong.",
+        "Send the request again, since the model may have slipped once. If the error is frequent, upgrade the server,"
+        " and check that its parser and chat template are the model's own.",
+        tags=("cause_unknown",)),
     Code("CALL_TRUNCATED", "model", "error",
         "The text ends inside a call.",
         "Raise the token limit. If it was not reached, look for a stop string that occurs in the call.",
