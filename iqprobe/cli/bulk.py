@@ -1,4 +1,4 @@
-"""What `tool-probe` and `rerun` share when they send many requests."""
+"""What `tool-probe`, `loop` and `rerun` share when they send many requests."""
 
 import gc
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from iqprobe.cli.output import Output
 from iqprobe.client.session import Session
 from iqprobe.core.outcome import Outcome
 from iqprobe.probes.bulk.archiving import ArchivingHandler
+from iqprobe.probes.bulk.handler import TryHandler
 from iqprobe.probes.bulk.job import Job
 from iqprobe.probes.bulk.launch import Launch
 from iqprobe.probes.bulk.plan import Plan, plan_probe
@@ -22,7 +23,6 @@ from iqprobe.report.terminal.progress import ProgressDisplay, announce
 from iqprobe.report.terminal.rates import show_probe_outcome
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.failures import FailureStore
-from iqprobe.store.runs import RunStore
 
 _INTERRUPTED = 130
 _USUAL_GC_THRESHOLD = 700
@@ -42,7 +42,7 @@ class BulkCommand:
             max_failure_rate=bulk.max_failure_rate,
             max_untested=bulk.max_untested,
         )
-        self.launch = Launch(name, job, RunStore(options.runs), options.name, bulk.max_requests)
+        self.launch = Launch(name, job, options.run_store(), options.name, bulk.max_requests)
         if bulk.resume:
             self.launch.resume(bulk.resume)
         self.gate = self.launch.job.gate  # a bad limit is refused before a run is made
@@ -53,10 +53,19 @@ class BulkCommand:
         self._progress = ProgressDisplay(self.notes, as_bar=as_bar)
 
     def open_session(self, plan: Plan) -> Session:
-        return self.launch.open_session(plan, self._options.choose(), warn=self.notes.line)
+        job = self.launch.job  # a resumed run keeps its own levels
+        options = replace(self._options, ignore=job.ignore, fail_on=job.fail_on)
+        return self.launch.open_session(plan, options.choose(), options.rules(), warn=self.notes.line)
 
-    def send(self, runner: Runner) -> BulkSummary:
-        announce(self.notes, runner.tally, str(runner.session.run), runner.concurrency, self.launch.max_requests)
+    def send(self, runner: Runner, requests_per_try: int = 1) -> BulkSummary:
+        announce(
+            self.notes,
+            runner.tally,
+            str(runner.session.run),
+            runner.concurrency,
+            self.launch.max_requests,
+            requests_per_try,
+        )
         runner.on_progress = self._progress.update
         # Start-up put collection off. Each indented JSON file leaves a cycle, and these would pile up to about 10 MB.
         gc.freeze()
@@ -67,6 +76,14 @@ class BulkCommand:
         except KeyboardInterrupt:
             return runner.finish(interrupted=True)
         return runner.finish(interrupted=False)
+
+    def send_and_report(self, handler: TryHandler, plan: Plan, requests_per_try: int = 1) -> int:
+        runner = Runner(handler, plan, self.launch.job)
+        with self._output.reporting(show_probe_outcome) as reporters:
+            runner.on_entry = reporters.add
+            summary = self.send(runner, requests_per_try)
+            reporters.add(summary)
+        return self.end(summary)
 
     def beside_progress(self, report: Callable[[Outcome], None]) -> Callable[[Outcome], None]:
         def report_without_the_bar(outcome: Outcome) -> None:
@@ -89,9 +106,6 @@ def probe_in_bulk(job: Job, options: LiveOptions, bulk: BulkOptions, output: Out
     command = BulkCommand("tool-probe", job, options, bulk, output)
     job = command.launch.job
     plan = plan_probe(Path(job.inputs[0]) if job.inputs else None, job.overrides(), job.repeat or 1)
-    runner = Runner(ArchivingHandler(command.open_session(plan), plan, FailureStore(options.failures)), plan, job)
-    with output.reporting(show_probe_outcome) as reporters:
-        runner.on_entry = reporters.add
-        summary = command.send(runner)
-        reporters.add(summary)
-    return command.end(summary)
+    return command.send_and_report(
+        ArchivingHandler(command.open_session(plan), plan, FailureStore(options.failures)), plan
+    )

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from iqprobe.core.errors import BadInput
+
 
 def _option(name: str, metavar: str, help: str, **limits: Any) -> object:
     return Option(name, metavar=metavar, help=help, rich_help_panel="Many requests", show_default=False, **limits)
@@ -33,3 +35,8 @@ class BulkOptions:
         str | None, _option("--max-untested", "N", "Allow this many untested: a count, or a share such as 5%.")
     ] = None
     resume: Annotated[str | None, _option("--resume", "RUN", "Go on with a run that was stopped.")] = None
+
+    def require_no_gate(self, fix: str) -> None:
+        """For a command that sends one request or one loop, which gives no rate."""
+        if self.max_failure_rate is not None or self.max_untested is not None:
+            raise BadInput("a gate needs many requests", fix)

@@ -36,7 +36,7 @@ class Scope:
     max_requests: MaxRequests = None
 
 
-@command(app, example="iqprobe doctor --base-url http://localhost:8000/v1")
+@command(app, example="iqprobe doctor --base-url http://localhost:8000/v1", each_endpoint=True)
 def doctor(scope: Scope, output: CiOutput, options: LiveOptions) -> int:
     """Test an endpoint through the second turn, and name the one thing to change."""
     try:

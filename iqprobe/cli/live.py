@@ -13,6 +13,7 @@ from iqprobe.cli.options import (
     EndpointOptions,
     FailuresFolder,
     LevelOptions,
+    ReuseName,
     RunName,
     RunsFolder,
 )
@@ -32,13 +33,17 @@ T = TypeVar("T")
 @dataclass
 class LiveOptions(LevelOptions, EndpointOptions):
     name: RunName = None
+    reuse_name: ReuseName = False
     runs: RunsFolder = RUNS
     failures: FailuresFolder = FAILURES
+
+    def run_store(self) -> RunStore:
+        return RunStore(self.runs, reuse_names=self.reuse_name)
 
     def open_session(self, command: str, max_requests: int | None = None) -> Session:
         """Whatever can be refused is refused before a run is made, and so before anything is sent."""
         endpoint, rules = self.choose(), self.rules()
-        run = RunStore(self.runs).create(command, self.name, levels=dict(rules.levels))
+        run = self.run_store().create(command, self.name, levels=dict(rules.levels))
         return Session(endpoint, run, rules, max_requests)
 
     def flags(self) -> list[str]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from iqprobe.checks.case import Rules
-from iqprobe.client.config import read_rules
+from iqprobe.client.config import ALL, endpoint_names, read_rules
+from iqprobe.core.errors import BadInput
 from iqprobe.store.masking import mask_url
 from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
@@ -32,6 +33,13 @@ FailuresFolder = Annotated[
 ]
 RunName = Annotated[str | None, _option("--name", metavar="NAME", help="Name the run.", panel="Files")]
 Junit = Annotated[Path | None, _option("--junit", metavar="FILE", help="Write JUnit XML for CI.", panel="Files")]
+Summary = Annotated[
+    Path | None,
+    _option("--summary", metavar="FILE", help="Append a Markdown summary, for a CI job's page.", panel="Files"),
+]
+ReuseName = Annotated[
+    bool, _option("--reuse-name", help="If a run has that name already, rename it to NAME.previous.", panel="Files")
+]
 MaxRequests = Annotated[int | None, Option(min=1, metavar="N", help="Send at most this many.", show_default=False)]
 Port = Annotated[int, Option(min=0, max=65535, metavar="PORT", help="The loopback port; 0 takes any free one.")]
 RUNS, FAILURES = Path("runs"), Path("failures")
@@ -47,7 +55,8 @@ class LevelOptions:
     ] = None
 
     def rules(self) -> Rules:
-        return read_rules(self.ignore or [], self.fail_on or [])
+        endpoint = self.endpoint if isinstance(self, EndpointOptions) else None
+        return read_rules(self.ignore or [], self.fail_on or [], endpoint)
 
     def flags(self) -> list[str]:
         given = (("--ignore", self.ignore), ("--fail-on", self.fail_on))
@@ -60,8 +69,14 @@ class EndpointOptions:
         str | None,
         _option("--base-url", metavar="URL", help="The endpoint; or set IQPROBE_BASE_URL.", panel="Endpoint"),
     ] = None
-    endpoint: Annotated[
-        str | None, _option("--endpoint", metavar="NAME", help="An endpoint from iqprobe.toml.", panel="Endpoint")
+    endpoints: Annotated[
+        list[str] | None,
+        _option(
+            "--endpoint",
+            metavar="NAME",
+            help="An endpoint from iqprobe.toml, or all. It can be repeated.",
+            panel="Endpoint",
+        ),
     ] = None
     model: Annotated[
         str | None, _option("--model", metavar="NAME", help="The model; or set IQPROBE_MODEL.", panel="Endpoint")
@@ -83,6 +98,21 @@ class EndpointOptions:
         float | None,
         _option("--timeout", metavar="SECONDS", help="Bound a whole exchange; 120 by default.", panel="Endpoint"),
     ] = None
+
+    @property
+    def has_several_endpoints(self) -> bool:
+        """`all` counts as several even if there is one, so that a run has the same form when more are added."""
+        return len(set(self.endpoints or ())) > 1 or self.endpoints == [ALL]
+
+    @property
+    def endpoint(self) -> str | None:
+        """The name of the one endpoint from the file that is in use."""
+        if not self.endpoints or self.base_url:
+            return None
+        first, *others = endpoint_names(self.endpoints)
+        if others:
+            raise BadInput("this command takes one endpoint, and several were given", "Pass --endpoint once.")
+        return first
 
     def choose(self) -> "Endpoint":
         from iqprobe.client.endpoint import choose_endpoint

@@ -5,16 +5,16 @@ from typer import Option
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, probe_once
 from iqprobe.cli.options import Stream
-from iqprobe.cli.output import Output
+from iqprobe.cli.output import CiOutput
 from iqprobe.probes.single import PING_PROMPT, ping_payload
 
 app = new_app()
 
 
-@command(app, example="iqprobe ping --base-url http://localhost:8000/v1")
+@command(app, example="iqprobe ping --base-url http://localhost:8000/v1", each_endpoint=True)
 def ping(
     options: LiveOptions,
-    output: Output,
+    output: CiOutput,
     prompt: Annotated[str, Option(metavar="TEXT", help="The user message.")] = PING_PROMPT,
     stream: Stream = None,
     max_tokens: Annotated[

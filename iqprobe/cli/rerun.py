@@ -6,7 +6,7 @@ from iqprobe.cli.bulk import BulkCommand
 from iqprobe.cli.bulk_options import BulkOptions, MaskedSettings
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions
-from iqprobe.cli.output import CiOutput, Output
+from iqprobe.cli.output import CiOutput
 from iqprobe.core.errors import CannotTest
 from iqprobe.probes.bulk.job import Job
 from iqprobe.probes.bulk.runner import Runner
@@ -20,7 +20,7 @@ from iqprobe.report.terminal.rerun import announce_rare_faults, show_rerun
 app = new_app()
 
 
-@command(app, example="iqprobe rerun failures/ --junit junit.xml", untested={"verdict": "untested"})
+@command(app, example="iqprobe rerun failures/ --junit junit.xml", untested={"verdict": "untested"}, each_endpoint=True)
 def rerun(
     options: LiveOptions,
     bulk: BulkOptions,
@@ -41,7 +41,7 @@ def rerun(
             return 0
         summary = _send(run, suite, reporters)
     if job.repeat:
-        Output(output.as_json).report(summary, show_rates_briefly)
+        output.without_files().report(summary, show_rates_briefly)
     return run.end(summary)
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -10,7 +12,7 @@ from iqprobe.probes.readback.show import is_unreadable, list_runs, query_respons
 from iqprobe.report.terminal.results import show_named_result
 from iqprobe.report.terminal.runs import show_listed_run, show_part_of_run
 from iqprobe.report.terminal.screen import Screen
-from iqprobe.store.runs import LAST, RunStore
+from iqprobe.store.runs import LAST, RunStore, endpoint_runs
 
 app = new_app()
 
@@ -33,6 +35,8 @@ def show(
         Screen().raw(raw_response(run or LAST, store))
     elif run is None:
         _list(output, store, limit)
+    elif parts := endpoint_runs(store.resolve(run)):
+        return _show_endpoints(output, store, run, parts, levels)
     else:
         return _show_run(output, store, run, levels)
     return 0
@@ -46,10 +50,26 @@ def _list(output: Output, store: RunStore, limit: int) -> None:
         Screen(stderr=output.as_json).line("There are no runs yet. `iqprobe ping` makes one.")
 
 
+def _show_endpoints(output: Output, store: RunStore, name: str, parts: dict[str, Path], levels: LevelOptions) -> int:
+    from iqprobe.probes.endpoints import EndpointOutcome
+    from iqprobe.probes.readback.endpoints import read_grid
+    from iqprobe.report.terminal.grid import show_grid, show_heading
+
+    screen, statuses = output.progress_screen(), []
+    for endpoint, folder in parts.items():
+        show_heading(screen, endpoint)
+        statuses.append(
+            _show_run(output.for_part(partial(EndpointOutcome, endpoint)), store, folder.as_posix(), levels)
+        )
+        screen.line()
+    show_grid(screen, read_grid(store.resolve(name)))
+    return max(statuses)
+
+
 def _show_run(output: Output, store: RunStore, name: str, levels: LevelOptions) -> int:
     """Showing a failed run is a success. Only a run that can't be read is exit status 2."""
     rules = levels.rules()
-    if not output.as_json and (rates := stored_rates(name, store, rules, "tool-probe")):
+    if not output.as_json and (rates := stored_rates(name, store, rules, "tool-probe", "loop")):
         from iqprobe.report.terminal.rates import show_rates
 
         output.report(rates, show_rates)

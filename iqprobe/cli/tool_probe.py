@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,7 @@ from iqprobe.cli.bulk_options import BulkOptions
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, probe_once
 from iqprobe.cli.options import ExpectOption, Stream
-from iqprobe.cli.output import Output
-from iqprobe.core.errors import BadInput
+from iqprobe.cli.output import CiOutput
 from iqprobe.inputs.lines import holds_lines
 from iqprobe.inputs.payload import Overrides, load_tools
 from iqprobe.probes.single import probe_payload
@@ -17,11 +15,11 @@ from iqprobe.probes.single import probe_payload
 app = new_app()
 
 
-@command(app, example="iqprobe tool-probe payloads/weather.json --set tool_choice=required")
+@command(app, example="iqprobe tool-probe payloads/weather.json --set tool_choice=required", each_endpoint=True)
 def tool_probe(
     options: LiveOptions,
     bulk: BulkOptions,
-    output: Output,
+    output: CiOutput,
     payload_file: Annotated[
         Path | None,
         Argument(
@@ -40,8 +38,7 @@ def tool_probe(
     """Send a request with tools, and see where the call lands; or send many, and get rates."""
     is_lines = payload_file is not None and holds_lines(payload_file)
     if not (is_lines or bulk.repeat or bulk.resume):
-        if replace(bulk, max_requests=None, concurrency=None, rate=None) != BulkOptions():
-            raise BadInput("a gate needs many requests", "Add --repeat N, or give a JSONL of requests.")
+        bulk.require_no_gate("Add --repeat N, or give a JSONL of requests.")
         overrides = Overrides(tuple(settings or ()), load_tools(tools) if tools else None, expect, stream)
         payload = overrides.apply(probe_payload(payload_file, bool(stream)))
         return probe_once("tool-probe", payload, options, output, bulk.max_requests)

@@ -15,6 +15,8 @@ class EndpointTable(Struct, forbid_unknown_fields=True):
     ca_file: str | None = None
     timeout: float | None = None
     server: str | None = None
+    ignore: list[str] = []
+    fail_on: list[str] = []
 
 
 class ConfigFile(Struct, forbid_unknown_fields=True):
@@ -22,3 +24,5 @@ class ConfigFile(Struct, forbid_unknown_fields=True):
 
     endpoints: dict[str, dict[str, Any]] = {}
     dialects: dict[str, dict[str, Any]] = {}
+    ignore: list[str] = []
+    fail_on: list[str] = []

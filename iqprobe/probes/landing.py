@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from iqprobe.core.ci_case import CiCase
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import type_name
 from iqprobe.core.paths import format_path
@@ -34,6 +35,10 @@ class ProbeOutcome:
     @property
     def landing(self) -> list[Landing]:
         return _structured_calls(self.result) or _calls_in_text(self.result)
+
+    def ci_cases(self) -> list[CiCase]:
+        seconds = self.result.exchange.seconds if self.result.exchange else None
+        return [CiCase("iqprobe.probe", "request", self.findings, seconds=seconds)]
 
     def to_dict(self) -> dict[str, Any]:
         document = self.result.to_dict()

@@ -8,7 +8,7 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.report.curl import curl_command
 from iqprobe.report.excerpt import excerpt
-from iqprobe.report.html.page import visible_lines
+from iqprobe.report.markdown_text import code_span, fenced, prose
 from iqprobe.report.marks import marked
 from iqprobe.report.terminal.screen import count, visible
 from iqprobe.store.stored_run import Conclusion, ExchangeDetail, StoredRun
@@ -21,6 +21,10 @@ _PRIVACY = "This report holds the request's prompt and tools as they were sent. 
 
 def markdown_report(run: StoredRun) -> str:
     return "\n\n".join(_sections(run)) + "\n"
+
+
+def endpoints_report(runs: dict[str, StoredRun]) -> str:
+    return "\n---\n\n".join(f"Endpoint {code_span(name)}\n\n{markdown_report(run)}" for name, run in runs.items())
 
 
 def _sections(run: StoredRun) -> Iterator[str]:
@@ -38,40 +42,40 @@ def _sections(run: StoredRun) -> Iterator[str]:
         yield from _conclusion(conclusion)
     has_several = len(run.exchanges) > 1
     if has_several and not run.checks:
-        tally = ", ".join(f"{number:,} with {_code(code)}" for code, number in run.codes.most_common())
+        tally = ", ".join(f"{number:,} with {code_span(code)}" for code, number in run.codes.most_common())
         yield f"The run has {count(len(run.exchanges), 'exchange')}" + (f": {tally}." if tally else ".")
     for example in run.examples[:_EXAMPLES]:
         if has_several:
-            yield f"## Exchange {_code(example.label)}"
+            yield f"## Exchange {code_span(example.label)}"
         yield from _exchange(run.details[example.number], "###" if has_several else "##")
 
 
 def _title(run: StoredRun) -> str:
     words = {"pass": "No fault found", "fail": "A check failed"}.get(run.status, "Not tested")
-    title = _code(run.cause.code) if run.cause else words
-    return f"{title} with {_code(run.facts['Model'])}" if "Model" in run.facts else title
+    title = code_span(run.cause.code) if run.cause else words
+    return f"{title} with {code_span(run.facts['Model'])}" if "Model" in run.facts else title
 
 
 def _list(facts: dict[str, str]) -> str:
-    return "\n".join(f"- {label}: {_code(value)}" for label, value in facts.items())
+    return "\n".join(f"- {label}: {code_span(value)}" for label, value in facts.items())
 
 
 def _conclusion(conclusion: Conclusion) -> Iterator[str]:
     if conclusion.summary or not conclusion.checks:
-        yield _fence(visible(f"{conclusion.verdict.upper()}  {conclusion.summary}".rstrip()))
+        yield fenced(visible(f"{conclusion.verdict.upper()}  {conclusion.summary}".rstrip()))
     for finding in conclusion.findings[:1]:
         yield from _finding(finding, [str(finding)])
     if conclusion.evidence:
         yield "The evidence:"
-        yield _fence("\n".join(map(visible, conclusion.evidence)))
+        yield fenced("\n".join(map(visible, conclusion.evidence)))
     if conclusion.alternative:
-        yield f"Or else: {_prose(conclusion.alternative)}"
+        yield f"Or else: {prose(conclusion.alternative)}"
     for finding in conclusion.findings[1:]:
         yield from _finding(finding, [str(finding)])
     if conclusion.checks:
         yield "The checks:"
         lines = (f"{check.status:<13}{check.title:<29} {check.detail}".rstrip() for check in conclusion.checks)
-        yield _fence("\n".join(map(visible, lines)))
+        yield fenced("\n".join(map(visible, lines)))
     if conclusion.facts:
         yield _list(conclusion.facts)
 
@@ -87,24 +91,24 @@ def _exchange(detail: ExchangeDetail, heading: str) -> Iterator[str]:
             lines += ["", shown.before + shown.marked + shown.after, shown.underline]
         yield from _finding(problem[0], lines)
     for path, text in detail.assembled.items():
-        yield f"The stream's {_code(path)} adds up to:"
-        yield _fence(text)
+        yield f"The stream's {code_span(path)} adds up to:"
+        yield fenced(text)
     if result.calls and not result.ok:
         yield "Calls that could be recovered:"
-        yield _fence("\n".join(f"{call.name} {clip(dump_json(call.args), 400)}" for call in result.calls[:20]))
+        yield fenced("\n".join(f"{call.name} {clip(dump_json(call.args), 400)}" for call in result.calls[:20]))
     if command := curl_command(exchange, detail.request_headers):
         yield f"{heading} To reproduce"
-        yield _fence(command, "sh")
+        yield fenced(command, "sh")
         if variables := dict.fromkeys(re.findall(r"\$([A-Z_0-9]+)", command.partition("<<'JSON'")[0])):
-            yield f"Set {' and '.join(map(_code, variables))} first, if the server needs {_them(len(variables))}."
+            yield f"Set {' and '.join(map(code_span, variables))} first, if the server needs {_them(len(variables))}."
         if exchange.masked:
             yield "Asterisks in the request stand for masked values. Put your own values in their place first."
     yield f"{heading} Response"
     status = f"HTTP {exchange.status}" if exchange.status else "No reply"
     kind = exchange.headers.get("content-type")
-    yield ", ".join([status, *([_code(kind)] if kind else []), count(len(exchange.body), "byte")]) + "."
+    yield ", ".join([status, *([code_span(kind)] if kind else []), count(len(exchange.body), "byte")]) + "."
     if exchange.body:
-        yield _fence("".join(piece.text for piece in marked(exchange.body, result.findings, _RESPONSE_BYTES)).rstrip())
+        yield fenced("".join(piece.text for piece in marked(exchange.body, result.findings, _RESPONSE_BYTES)).rstrip())
     if detail.has_dropped_signatures:
         yield (
             "Reasoning signatures and encrypted reasoning were replaced by `[dropped]`, since they can hold an "
@@ -113,34 +117,12 @@ def _exchange(detail: ExchangeDetail, heading: str) -> Iterator[str]:
 
 
 def _finding(finding: Finding, lines: list[str]) -> Iterator[str]:
-    yield _fence("\n".join(map(visible, lines)))
+    yield fenced("\n".join(map(visible, lines)))
     places = [("the response's", finding.path), ("the request's", finding.request_path)]
-    where = "".join(f", at {whose} {_code(path)}" for whose, path in places if path)
+    where = "".join(f", at {whose} {code_span(path)}" for whose, path in places if path)
     kind = "An error" if finding.level == "error" else "A warning"
-    yield f"{kind} in the {_prose(finding.layer)} layer{where}. Suggested fix: {_prose(finding.fix)}"
+    yield f"{kind} in the {prose(finding.layer)} layer{where}. Suggested fix: {prose(finding.fix)}"
 
 
 def _them(number: int) -> str:
     return "it" if number == 1 else "them"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max(least, max(map(len, re.findall("`+", text)), default=0) + 1)
-
-
-def _fence(text: str, language: str = "text") -> str:
-    ticks = _ticks(text, 3)
-    return f"{ticks}{language}\n{visible_lines(text)}\n{ticks}"
-
-
-def _code(text: str) -> str:
-    text = visible(text) or " "
-    ticks, space = _ticks(text, 1), " " if "`" in text else ""
-    return f"{ticks}{space}{text}{space}{ticks}"
-
-
-def _prose(text: str) -> str:
-    """A fix keeps its own code spans, and gets one around each word that a tracker could take for markup or a link."""
-    markup = r"`([^`]+)`(?:\s+|$)|\S*(?:[\\`*<>\[\]&#@~$|]|\b_|://|www\.)\S*\s*"
-    words = re.sub(markup, lambda word: _code(word[1] or word[0].strip()) + " ", visible(clip(text, 2000)))
-    return words.rstrip()

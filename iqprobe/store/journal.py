@@ -52,6 +52,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     retries: int
     reply_id: str | None = None
     cache_hit: bool = False
+    turns: int | None = None  # how many a loop took, if the try is a loop
     document: Any  # the whole JSON object
 
     @classmethod

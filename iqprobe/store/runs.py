@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from iqprobe.core.errors import BadInput, CannotTest
-from iqprobe.core.paths import as_text
+from iqprobe.core.paths import as_dict, as_text
 from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_json
 from iqprobe.store.recording import FILES, is_recording, timestamp
 
 RUN_FILE = "run.json"
 LAST = "last"
+PREVIOUS = ".previous"
 _SIDE = "side"
 # What Windows forbids in a file's name, so that a store can be copied there.
 _ILLEGAL_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[.-]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
@@ -48,8 +49,8 @@ class Run:
 
 
 class RunStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, reuse_names: bool = False) -> None:
+        self.folder, self._reuse_names = folder, reuse_names
 
     def create(self, command: str, name: str | None = None, **facts: Any) -> Run:
         if name is not None and (not name or name == LAST or _ILLEGAL_NAME.search(name)):
@@ -59,10 +60,23 @@ class RunStore:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 if not (ignore := self.folder / ".gitignore").exists():
                     ignore.write_text("# Recordings hold private prompts.\n*\n")
+            if name and self._reuse_names:
+                self._free_name(name)
             folder = self._claim(name or f"{time_prefix()}-{command}", exact=name is not None)
         run = Run(folder, {"format": FORMAT, "command": command, "time": timestamp()})
         run.note(finished=False, **facts)
         return run
+
+    def _free_name(self, name: str) -> None:
+        """Nothing is deleted: the run before the previous one is kept under the time at which it was displaced."""
+        current, previous = self.folder / name, self.folder / f"{name}{PREVIOUS}"
+        if not (current / RUN_FILE).exists():
+            return
+        if previous.exists():
+            older = self._claim(f"{name}.{time_prefix()}", exact=False)
+            older.rmdir()
+            previous.rename(older)
+        current.rename(previous)
 
     def _claim(self, name: str, exact: bool) -> Path:
         """Making the folder is the lock: of several processes, one succeeds."""
@@ -72,7 +86,9 @@ class RunStore:
                 folder.mkdir()
             except FileExistsError:
                 if exact:
-                    raise BadInput(f"the run {folder} exists already", "Choose another --name.") from None
+                    raise BadInput(
+                        f"the run {folder} exists already", "Choose another --name, or add --reuse-name."
+                    ) from None
                 attempt += 1
                 folder = self.folder / f"{name}-{attempt}"
             else:
@@ -113,14 +129,25 @@ def read_about(folder: Path) -> dict[str, Any]:
     return check_format(read_json(folder / RUN_FILE), folder / RUN_FILE) if (folder / RUN_FILE).exists() else {}
 
 
-def is_bulk(path: Path, command: str | None = None) -> bool:
+def is_bulk(path: Path, *commands: str) -> bool:
     about = read_about(path) if path.is_dir() else {}
-    return "bulk" in about and command in (None, about.get("command"))
+    return "bulk" in about and (not commands or about.get("command") in commands)
+
+
+def endpoint_runs(path: Path) -> dict[str, Path]:
+    """For a run over several endpoints, the run of each that got as far as making one. Otherwise it is empty."""
+    folders = as_dict(read_about(path).get("endpoints")) if path.is_dir() else {}
+    runs = {name: path / Path(as_text(folder)).name for name, folder in folders.items()}
+    return {
+        name: run for name, run in runs.items() if run.resolve().parent == path.resolve() and (run / RUN_FILE).is_file()
+    }
 
 
 def exchange_folders(run: Path) -> list[Path]:
     if is_recording(run):
         return [run]
+    if parts := endpoint_runs(run):
+        return [folder for part in parts.values() for folder in exchange_folders(part)]
     return sorted((entry for entry in run.iterdir() if entry.name.isdecimal()), key=lambda entry: int(entry.name))
 
 

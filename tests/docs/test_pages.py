@@ -41,7 +41,15 @@ def test_the_stated_limits_are_the_real_ones():
 def test_the_pages_name_no_code_or_setting_that_does_not_exist():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("iqprobe/**/*.py"))
     named = {word for page in PAGES for word in re.findall(r"`([A-Z]+(?:_[A-Z]+)+)`", read(page))}
-    read_by_others = {"ANTHROPIC_API_KEY", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "QUERY_NAME"}
+    read_by_others = {
+        "ANTHROPIC_API_KEY",
+        "GITHUB_STEP_SUMMARY",
+        "HTTP_PROXY",
+        "HTTPS_PROXY",
+        "ALL_PROXY",
+        "NO_PROXY",
+        "QUERY_NAME",
+    }
     assert {word for word in named - set(CATALOG) - read_by_others if word not in source} == set()
 
 

@@ -142,6 +142,8 @@ class Comparison:
 
 
 def compare_runs(first: BulkRun, second: BulkRun) -> Comparison:
+    if (first.command == "loop") != (second.command == "loop"):
+        raise BadInput("the rates of whole loops can't be compared with those of single requests")
     a, b = _read_side(first), _read_side(second)
     shared = [(counts, b.requests[key]) for key, counts in a.requests.items() if key in b.requests]
     if not shared:

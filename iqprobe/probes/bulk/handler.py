@@ -8,6 +8,7 @@ from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import Payload
+from iqprobe.probes.bulk.entries import entry_of
 from iqprobe.probes.bulk.plan import Try
 from iqprobe.probes.bulk.summary import BulkSummary
 from iqprobe.probes.bulk.tally import Tally
@@ -17,7 +18,7 @@ from iqprobe.store.recording import load_recording
 
 
 class TryHandler:
-    """A try is one request here. For a try of several requests, override `send` and `recover`."""
+    """A try is one request here. For a try of several requests, override `send`, `recover` and `entry`."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -37,6 +38,9 @@ class TryHandler:
         # A built-in request that failed may have been about to be sent again with other options.
         is_final = result.ok or (result.tested and not payload.built_in)
         return result if exchange.url and exchange.request and is_final else None
+
+    def entry(self, attempt: Try, result: Result, *, sent: bool) -> Entry:
+        return entry_of(attempt, result, sent=sent)
 
     def is_needed(self, attempt: Try) -> bool:
         """A try that is not needed leaves the plan, and does not count as untested."""

@@ -61,6 +61,11 @@ class Job(msgspec.Struct, frozen=True):
     rate: float | None = None
     max_failure_rate: float | None = None
     max_untested: str | None = None
+    # For a run in which each try is a whole loop.
+    results: str | None = None
+    template: str | None = None
+    max_turns: int | None = None
+    max_context: int | None = None
 
     def __post_init__(self) -> None:
         if self.rate is not None and not 0 < self.rate < math.inf:
@@ -83,4 +88,5 @@ class Job(msgspec.Struct, frozen=True):
 
     def with_paths(self, change: Callable[[Path], Path]) -> "Job":
         inputs = [change(Path(name)).as_posix() for name in self.inputs]
-        return msgspec.structs.replace(self, inputs=inputs, tools=self.tools and change(Path(self.tools)).as_posix())
+        tools, results = (name and change(Path(name)).as_posix() for name in (self.tools, self.results))
+        return msgspec.structs.replace(self, inputs=inputs, tools=tools, results=results)

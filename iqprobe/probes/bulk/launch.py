@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from iqprobe.client.config import read_rules
+from iqprobe.checks.case import Rules
 from iqprobe.client.endpoint import Endpoint
 from iqprobe.client.retries import Pace
 from iqprobe.client.session import Session
@@ -46,9 +46,8 @@ class Launch:
         """Store the files in place of their folders, which may gain files before the run is resumed."""
         self.job = msgspec.structs.replace(self.job, inputs=files)
 
-    def open_session(self, plan: Plan, endpoint: Endpoint, warn: Callable[[str], None]) -> Session:
+    def open_session(self, plan: Plan, endpoint: Endpoint, rules: Rules, warn: Callable[[str], None]) -> Session:
         """Whatever can be refused is refused before a run is made or changed."""
-        rules = read_rules(self.job.ignore, self.job.fail_on)
         if self.earlier:
             _check_same_requests(self.earlier, plan)
             _check_same_endpoint(self.earlier, endpoint, warn)

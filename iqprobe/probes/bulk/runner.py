@@ -12,7 +12,6 @@ from iqprobe.core.errors import CannotStore, CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import Payload
-from iqprobe.probes.bulk.entries import entry_of
 from iqprobe.probes.bulk.handler import TryHandler
 from iqprobe.probes.bulk.job import Job
 from iqprobe.probes.bulk.plan import Plan, Try
@@ -157,7 +156,7 @@ class Runner:
 
     def _record(self, attempt: Try, result: Result, *, sent: bool) -> None:
         self._handler.on_result(attempt, result, self.tally)
-        entry = entry_of(attempt, result, sent=sent)
+        entry = self._handler.entry(attempt, result, sent=sent)
         is_next = attempt.number == self._next
         if sent or not is_next:  # an entry waits for its turn on disk, so that memory stays flat
             self._journal.append(entry)

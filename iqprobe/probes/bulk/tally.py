@@ -36,6 +36,8 @@ class Tally:
         self.codes: Counter[str] = Counter()
         self.error_codes: set[str] = set()
         self.untested_codes: Counter[str] = Counter()
+        self.loops_ended: Counter[int] = Counter()  # by their last turn
+        self.loops_failed: Counter[int] = Counter()
         self.examples: dict[str, Example] = {}
         self.latency, self.first_token = Times(), Times()
         self._replies: OrderedDict[tuple[str | None, str | None], None] = OrderedDict()
@@ -62,6 +64,13 @@ class Tally:
         return Rate(self.schema_valid, self.schema_checked)
 
     @property
+    def turn_rates(self) -> dict[int, Rate]:
+        """By turn: of the loops that reached it, how many failed in it. Empty unless the tries are loops."""
+        ended = self.loops_ended
+        turns = range(1, max(ended, default=0) + 1)
+        return {turn: Rate(self.loops_failed[turn], sum(ended[last] for last in turns[turn - 1 :])) for turn in turns}
+
+    @property
     def rates(self) -> dict[str, Rate]:
         """Errors before warnings, and the commonest first."""
         ranked = sorted(self.codes, key=lambda code: (code not in self.error_codes, -self.codes[code]))
@@ -84,6 +93,9 @@ class Tally:
         self.ok += entry.ok
         self.failed += not entry.ok
         self.triggered += entry.triggered
+        if entry.turns:
+            self.loops_ended[entry.turns] += 1
+            self.loops_failed[entry.turns] += not entry.ok
         self.with_usage += entry.usage.prompt_tokens is not None or entry.usage.completion_tokens is not None
         self.schema_checked += entry.schema_valid is not None
         self.schema_valid += entry.schema_valid is True
@@ -123,6 +135,7 @@ class Tally:
                 code: rate.to_dict() | {"level": "error" if code in self.error_codes else "warning"}
                 for code, rate in self.rates.items()
             },
+            "turn_failure_rates": {str(turn): rate.to_dict() for turn, rate in self.turn_rates.items()},
             "trigger_rate": self.trigger_rate.to_dict(),
             "schema_accuracy": self.schema_accuracy.to_dict(),
             "latency": self.latency.to_dict(),

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from iqprobe.core.ci_case import CiCase
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
 
@@ -68,6 +69,9 @@ class LoopSummary:
     @property
     def recovered(self) -> list[str]:
         return list(dict.fromkeys(code for turn in self.turns for code in turn.recovered))
+
+    def ci_cases(self) -> list[CiCase]:
+        return [CiCase("iqprobe.loop", f"turn {turn.number}", turn.findings) for turn in self.turns]
 
     def to_dict(self) -> dict[str, Any]:
         last = self.last

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import SystemRandom
 
 from iqprobe.checks.retry import write_retry
 from iqprobe.client.session import Session
@@ -11,12 +12,11 @@ from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import FieldPath, as_text
 from iqprobe.core.result import Result
-from iqprobe.inputs.payload import FIRST_LIMIT, Payload
+from iqprobe.inputs.payload import FIRST_LIMIT, Payload, load_payload
 from iqprobe.probes.loop.history import History, Message, results_as_text
 from iqprobe.probes.loop.outcomes import LoopSummary, LoopTurn
 from iqprobe.probes.single import ask_with_room_to_think, weather_payload
-from iqprobe.prompts.unguessable import as_result
-from iqprobe.store.failures import FailureStore
+from iqprobe.prompts.unguessable import as_result, unguessable
 from iqprobe.store.files import read_json
 from iqprobe.templates.render import Renderer, chat_messages
 
@@ -40,14 +40,24 @@ class Plan:
         chat_messages(self.payload.request)  # refuses a conversation of the wrong shape
 
 
-def default_payload(*, stream: bool) -> Payload:
+def load_plan(
+    payload_file: Path | None, results: Path | None, stream: bool | None, max_turns: int | None, max_context: int | None
+) -> Plan:
+    payload = load_payload(payload_file) if payload_file else _default_payload(stream=bool(stream))
+    if stream is not None:
+        payload.set_stream(stream)
+    known = _load_results(results) if results else {}
+    return Plan(payload, unguessable(SystemRandom()), known, max_turns or MAX_TURNS, max_context)
+
+
+def _default_payload(*, stream: bool) -> Payload:
     """It has room to think from the start, so that a turn seldom has to be sent twice."""
     payload = weather_payload(stream=stream)
     payload.request["max_tokens"] = 2 * FIRST_LIMIT
     return payload
 
 
-def load_results(path: Path) -> dict[str, str]:
+def _load_results(path: Path) -> dict[str, str]:
     if not isinstance(results := read_json(path), dict):
         raise BadInput(f"{path} is not an object", 'Map each tool\'s name to its result: {"get_weather": "Sunny"}.')
     return {name: result if isinstance(result, str) else dump_json(result) for name, result in results.items()}
@@ -56,8 +66,8 @@ def load_results(path: Path) -> dict[str, str]:
 class Loop:
     """Only the last turn can fail. An error that the loop gets past becomes a warning."""
 
-    def __init__(self, session: Session, plan: Plan, failures: FailureStore, renderer: Renderer | None = None) -> None:
-        self._session, self._plan, self._failures, self._renderer = session, plan, failures, renderer
+    def __init__(self, session: Session, plan: Plan, renderer: Renderer | None = None) -> None:
+        self._session, self._plan, self._renderer = session, plan, renderer
         request = plan.payload.request
         self._history = History(request["messages"], request.get("tools"))
         self._gave_result = False
@@ -69,11 +79,11 @@ class Loop:
     def has_ended(self) -> bool:
         return bool(self.turns) and not self.turns[-1].goes_on
 
-    async def take_turn(self) -> LoopTurn:
+    async def take_turn(self, folder: Path) -> LoopTurn:
         if self._plan.max_context:
             self._history.trim(self._plan.max_context)
         facts = self._history.facts(self._renderer)
-        result = await self._ask()
+        result = await self._ask(folder)
         self._history.note_tokens(result.reply.prompt_tokens)
         facts.context_tokens, facts.estimated = self._history.estimate(), not result.reply.prompt_tokens
         if facts.role_rendered is False and result.tested:
@@ -81,7 +91,6 @@ class Loop:
         turn = LoopTurn(len(self.turns) + 1, result, facts)
         self.turns.append(turn)
         self._prepare_next(turn)
-        self._failures.archive(result)
         return turn
 
     def finish(self) -> LoopSummary:
@@ -94,14 +103,14 @@ class Loop:
         self._session.run.finish(last.lead.code if last.lead else "ok", report=summary.to_dict(), results=results)
         return summary
 
-    async def _ask(self) -> Result:
+    async def _ask(self, folder: Path) -> Result:
         payload = self._plan.payload
         request = payload.request | {"messages": list(self._history.messages)}
         if self._gave_result and request.get("tool_choice") not in (None, "auto", "none"):
             del request["tool_choice"]  # a forced call would never let the model answer
         payload = replace(payload, request=request, expect=self._expected(), expect_text=self._expected_text())
         try:
-            return await ask_with_room_to_think(self._session, payload, self._session.run.next_folder())
+            return await ask_with_room_to_think(self._session, payload, folder)
         except CannotTest as error:
             return Result(self._session.finish([error.finding()]))
 

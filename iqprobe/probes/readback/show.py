@@ -76,9 +76,9 @@ def is_unreadable(outcome: Outcome) -> bool:
     return isinstance(outcome, Result) and outcome.exchange is None
 
 
-def stored_rates(name: str, runs: RunStore, rules: Rules, command: str | None = None) -> "BulkSummary | None":
-    """None unless it is a bulk run, and was made by `command` if that is given."""
-    if not is_bulk(folder := runs.resolve(name), command):
+def stored_rates(name: str, runs: RunStore, rules: Rules, *commands: str) -> "BulkSummary | None":
+    """None unless it is a bulk run, and was made by one of the `commands` if any are given."""
+    if not is_bulk(folder := runs.resolve(name), *commands):
         return None
     from iqprobe.probes.bulk.stored import open_stored
 

@@ -9,13 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from iqprobe import __version__
-from iqprobe.report.terminal.screen import count, visible
+from iqprobe.report.terminal.screen import count, visible_lines
 
 _PAGES = Path(__file__).parent / "pages"
-
-
-def visible_lines(text: str) -> str:
-    return "\n".join(map(visible, text.split("\n")))
 
 
 def render_page(template: str, **context: Any) -> str:

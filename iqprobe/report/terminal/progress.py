@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 _LOG_SECONDS = 10
 
 
-def announce(screen: Screen, tally: Tally, run: str, concurrency: int, max_requests: int | None) -> None:
-    left = tally.requests - tally.done
+def announce(
+    screen: Screen, tally: Tally, run: str, concurrency: int, max_requests: int | None, requests_per_try: int
+) -> None:
+    left = (tally.requests - tally.done) * requests_per_try
     if tally.done:
         screen.line(f"{tally.done:,} of {count(tally.requests, 'request')} were done before.")
     if max_requests is not None and max_requests <= left:

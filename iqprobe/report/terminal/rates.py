@@ -54,7 +54,8 @@ def cache_warning(tally: Tally) -> str:
 
 def headline(tally: Tally) -> str:
     untested = f", {tally.untested:,} untested" if tally.untested else ""
-    return f"{count(tally.requests, 'request')}: {tally.ok:,} passed, {tally.failed:,} failed{untested}"
+    tries = count(tally.requests, "loop" if tally.loops_ended else "request")
+    return f"{tries}: {tally.ok:,} passed, {tally.failed:,} failed{untested}"
 
 
 def show_probe_outcome(screen: Screen, outcome: Entry | BulkSummary) -> None:
@@ -114,6 +115,7 @@ def _show_table(screen: Screen, tally: Tally) -> None:
     rows += [
         (f"  {code}", rate, "red" if code in tally.error_codes else "yellow") for code, rate in tally.rates.items()
     ]
+    rows += [(f"Failed in turn {turn}", rate, "") for turn, rate in tally.turn_rates.items()]
     rows += [(MEASURES[TRIGGER_RATE], tally.trigger_rate, ""), (MEASURES[SCHEMA_ACCURACY], tally.schema_accuracy, "")]
     label_width = max(len(label) for label, _, _ in rows)
     counts = max(len(f"{rate.hits:,} of {rate.of:,}") for _, rate, _ in rows)

@@ -29,6 +29,10 @@ def visible(text: str) -> str:
     return _UNSAFE.sub(lambda unsafe: unsafe[0].encode("unicode_escape").decode(), mask_text(text))
 
 
+def visible_lines(text: str) -> str:
+    return "\n".join(map(visible, text.split("\n")))
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
