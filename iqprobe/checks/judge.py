@@ -8,6 +8,7 @@ from iqprobe.checks import text as text_checks
 from iqprobe.checks.advice import FixContext, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
 from iqprobe.checks.finish import finish
+from iqprobe.checks.origin import allow_for_origin
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
@@ -38,7 +39,7 @@ DEFAULT_RULES = Rules()
 
 
 def judge(exchange: Exchange, rules: Rules = DEFAULT_RULES) -> Result:
-    result = Result(exchange=exchange, server=exchange.server)
+    result = Result(exchange=exchange, server=exchange.server, origin=exchange.origin)
     result.reply.protocol = exchange.protocol
     ending, case = delivery.check_ending(exchange), None
     if ending and ending.untested:
@@ -46,7 +47,7 @@ def judge(exchange: Exchange, rules: Rules = DEFAULT_RULES) -> Result:
     else:
         try:
             case = _open_case(exchange, rules, result)
-            findings = [*filter(None, [ending]), *_check(case)]
+            findings = allow_for_origin(case, [*filter(None, [ending]), *_check(case)])
         except OverLimit as error:
             findings, result.calls = [error.finding()], []
     _finish(result, findings, case, rules)

@@ -2,6 +2,7 @@
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.finish import finish
+from iqprobe.core.code import Level
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.result import Call, Result
@@ -27,7 +28,7 @@ def compare_modes(unstreamed: Result, streamed: Result, rules: Rules) -> Result 
     else:
         return None
     message = f"unstreamed, the request gives {_describe(unstreamed)}; streamed, it gives {_describe(streamed)}"
-    level = "warning" if faulty.ok else "error"
+    level: Level = "warning" if _has_sound_calls(faulty) else "error"
     finding = Finding("STREAM_DIVERGES", message, level=level, fix=f"{_FIXES[mode]} {_CHANCE}")
     for symptom in faulty.findings:
         if finding.explains(symptom) and symptom.layer == "model":

@@ -12,7 +12,7 @@ from iqprobe.store.credentials import split_url
 from iqprobe.store.key_formats import looks_like_key
 from iqprobe.store.masking import mask_url, protect, protect_headers, protect_url
 from iqprobe.wire.protocol import Protocol
-from iqprobe.wire.protocols import PROTOCOLS
+from iqprobe.wire.protocols import PROTOCOLS, protocol_of_route
 
 DEFAULT_TIMEOUT = 120.0
 _OPENAI = "https://api.openai.com"
@@ -53,10 +53,6 @@ class Endpoint:
             name = (self.key_header or protocol.key_header).lower()
             headers[name] = f"Bearer {self.key}" if name == "authorization" else self.key
         return headers | {name.lower(): value for name, value in self.headers.items()}
-
-
-def protocol_of_route(path: str) -> Protocol | None:
-    return next((p for p in PROTOCOLS.values() if re.search(p.route_pattern + "/?$", path)), None)
 
 
 def choose_endpoint(

@@ -1,7 +1,7 @@
 """One request and the bytes that came back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from iqprobe.core.paths import FieldPath
 
@@ -27,6 +27,18 @@ class MaskedValue:
     header: str | None = None  # the request header that carried it too, if one did
 
 
+class Origin(NamedTuple):
+    """The kind of file that an exchange was read from, when iqprobe did not record it."""
+
+    form: str
+    place: str = ""  # where in the file, such as a line
+    is_rebuilt: bool = False  # the body was written from a printed value, so it is not the bytes that were sent
+
+
+BARE_BODY = Origin("response body")  # assumed of a file that is in no other form
+UNKNOWN_FORM = Origin("unknown")  # concluded of such a file, if nothing in it looks like a reply
+
+
 @dataclass(slots=True)
 class Exchange:
     body: bytes  # without any content encoding
@@ -48,3 +60,4 @@ class Exchange:
     expect_text: str | None = None  # a value from a tool result, which the answer must hold
     masked: list[MaskedValue] = field(default_factory=list)  # what `request` lacks, if it was read from a file
     body_masked: bool = False  # it was read from a file, and asterisks in `body` stand for a secret
+    origin: Origin | None = None

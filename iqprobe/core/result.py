@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from iqprobe.core.exchange import Exchange
+from iqprobe.core.exchange import BARE_BODY, Exchange, Origin
 from iqprobe.core.finding import Finding, exit_status, problems
 from iqprobe.core.paths import FieldPath, format_path
 from iqprobe.core.reply import Reply
@@ -57,6 +57,7 @@ class Result:
     failure: str | None = None
     dialect: Syntax | None = None
     retries: int = 0
+    origin: Origin | None = None
     # The evidence, for reports.
     exchange: Exchange | None = field(default=None, repr=False)
     reply: Reply = field(default_factory=Reply, repr=False)
@@ -104,7 +105,9 @@ class Result:
     @property
     def extra(self) -> dict[str, Any]:
         """The keys that the JSON object has only when there is something to say."""
-        optional = {"dialect": self.dialect and self.dialect._asdict(), "retries": self.retries}
+        optional: dict[str, Any] = {"dialect": self.dialect and self.dialect._asdict(), "retries": self.retries}
+        if self.origin and self.origin != BARE_BODY:
+            optional |= {"form": self.origin.form, "place": self.origin.place, "rebuilt": self.origin.is_rebuilt}
         return {key: value for key, value in optional.items() if value}
 
     def to_dict(self) -> dict[str, Any]:

@@ -2,9 +2,8 @@
 
 import re
 
-from iqprobe.client.endpoint import protocol_of_route
 from iqprobe.wire.protocol import Protocol
-from iqprobe.wire.protocols import PROTOCOLS
+from iqprobe.wire.protocols import PROTOCOLS, protocol_of_route
 
 _OTHER_MODEL_ROUTES = re.compile(
     r"[/:](completions?|embeddings|embed|embedContent|rerank|(de)?tokenize|count_tokens|countTokens|apply-template)/?$"

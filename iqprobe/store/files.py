@@ -19,6 +19,14 @@ FORMAT = 1
 STDIN = Path("-")
 
 
+def split_number(path: Path) -> tuple[Path, int | None]:
+    """FILE#3 names the third exchange in FILE, unless a file has that very name."""
+    numbered = re.fullmatch(r"(.+)#([0-9]{1,9})", str(path))
+    if numbered and not os.path.exists(path) and os.path.isfile(numbered[1]):
+        return Path(numbered[1]), int(numbered[2])
+    return path, None
+
+
 def read_bytes(path: Path) -> bytes:
     too_large = OverLimit(f"{path} is larger than {limits.FILE_BYTES >> 20} MiB")
     try:

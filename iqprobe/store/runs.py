@@ -9,7 +9,7 @@ from typing import Any
 
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.paths import as_dict, as_text
-from iqprobe.store.files import FORMAT, check_format, read_json, storing, write_json
+from iqprobe.store.files import FORMAT, check_format, read_json, split_number, storing, write_json
 from iqprobe.store.recording import FILES, is_recording, timestamp
 
 RUN_FILE = "run.json"
@@ -114,7 +114,7 @@ class RunStore:
     def resolve(self, name: str) -> Path:
         """A path as it is, else a run's name, else `last`."""
         path = Path(name)
-        if name == "-" or (name and os.path.exists(path)):
+        if name == "-" or (name and os.path.exists(split_number(path)[0])):
             return path
         if name and os.path.exists(self.folder / name):
             return self.folder / name

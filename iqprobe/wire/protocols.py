@@ -1,5 +1,6 @@
 """The protocols that iqprobe speaks."""
 
+import re
 from typing import Any
 
 from iqprobe.core.errors import BadInput
@@ -27,6 +28,10 @@ def protocol_of(document: Any) -> Protocol | None:
     if not isinstance(document, dict):
         return None
     return next((protocol for protocol in PROTOCOLS.values() if protocol.recognises(document)), None)
+
+
+def protocol_of_route(path: str) -> Protocol | None:
+    return next((p for p in PROTOCOLS.values() if re.search(p.route_pattern + "/?$", path)), None)
 
 
 def protocol_of_request(request: dict[str, Any], replied_in: str | None = None) -> Protocol:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from iqprobe.core.catalog import CATALOG
+from iqprobe.core.exchange import BARE_BODY, UNKNOWN_FORM
 from iqprobe.core.finding import Finding, problems
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.result import Result
@@ -81,6 +82,8 @@ def _place(problem: list[Finding]) -> str:
 def _headline(result: Result) -> str:
     if not result.tested:
         return "could not test"
+    if result.origin == UNKNOWN_FORM:
+        return "the file is in no form that iqprobe knows"
     if lead := result.lead:
         return f"the fault is in the {lead.layer} layer"
     came = "text" if result.kind == "text" else "a reply"
@@ -122,6 +125,9 @@ def _show_syntax(screen: Screen, result: Result) -> None:
 def _show_facts(screen: Screen, result: Result) -> None:
     if facts := _reply_facts(result):
         screen.field("Reply", ", ".join(facts))
+    if result.origin and result.origin not in (BARE_BODY, UNKNOWN_FORM):
+        rebuilt = "the body was rebuilt from it" if result.origin.is_rebuilt else ""
+        screen.field("Read as", ", ".join(filter(None, [result.origin.form, result.origin.place, rebuilt])))
     if result.skipped and result.kind == "tool_calls":
         hint = "; --request FILE supplies them" if "tools" in result.skipped else ""
         screen.field("Skipped", f"checks of the {' and the '.join(result.skipped)}{hint}")

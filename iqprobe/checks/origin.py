@@ -1,0 +1,38 @@
+"""Allow for what a file can't show: it may not be a server's reply, and printing a reply loses part of it."""
+
+from iqprobe.checks.case import Case
+from iqprobe.core.exchange import BARE_BODY, UNKNOWN_FORM
+from iqprobe.core.finding import Finding
+
+# The words that any protocol's reply has near its start, even if it is cut off or damaged.
+_SIGNS_OF_A_REPLY = (b'"choices"', b'"candidates"', b'"object"', b'"model"', b'"usage"', b'"role"')
+_UNREADABLE = ("RAW_NOT_JSON", "NO_MESSAGE_PATH", "BAD_ENCODING")
+_UNKNOWN_FORM_FIX = (
+    "Check that the file holds the response's body, or one of the forms in docs/inputs.md. "
+    "If these are the exact bytes that the server sent, then it did not send a chat reply: check the URL's route."
+)
+_PART_OF_A_STREAM_FIX = (
+    "The printed events may be only a part of the stream, so print all of them. "
+    "If these are all that came, the stream was cut: look in the server's log, and for a timeout in any proxy."
+)
+
+
+def allow_for_origin(case: Case, findings: list[Finding]) -> list[Finding]:
+    """Bytes that iqprobe received, or that were given to the library, have no origin and are judged strictly."""
+    origin = case.exchange.origin
+    if origin == BARE_BODY and _is_unknown_form(case, findings):
+        case.result.origin = UNKNOWN_FORM
+        for finding in findings:
+            finding.layer, finding.fix = "client", finding.own_fix or _UNKNOWN_FORM_FIX
+    elif origin and origin.is_rebuilt:
+        for finding in findings:
+            if finding.code == "STREAM_TRUNCATED":
+                finding.fix = _PART_OF_A_STREAM_FIX
+        return [finding for finding in findings if finding.code != "STREAM_NO_DONE"]  # no SDK prints the marker
+    return findings
+
+
+def _is_unknown_form(case: Case, findings: list[Finding]) -> bool:
+    if case.reply.protocol or not all(finding.code in _UNREADABLE for finding in findings):
+        return False
+    return bool(findings) and not any(sign in case.exchange.body for sign in _SIGNS_OF_A_REPLY)
