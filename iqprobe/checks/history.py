@@ -41,14 +41,36 @@ class _UnansweredCalls:
 
 def pairing_faults(request_view: RequestView) -> Iterator[Finding]:
     waiting, made = _UnansweredCalls(), set()
+    strays: dict[int | None, list[tuple[Turn, bool]]] = defaultdict(list)  # by the turn whose calls they follow
+    calling_turn = None
     for index, turn in enumerate(request_view.turns):
         for call in reversed(turn.calls):
             waiting.add(call, index)
             made.add(call.id)
-        if turn.role == "tool" and (message := _unmatched(turn, waiting, request_view, turn.result_id in made)):
+        if turn.role == "assistant":
+            calling_turn = index
+        if turn.role != "tool":
+            continue
+        answered = _take_call(turn, waiting, request_view)
+        if answered is None:
+            strays[calling_turn].append((turn, turn.result_id in made))
+        elif request_view.needs_ids and answered.id and not turn.result_id and turn.odd_role is None:
+            message = f"the result of {clip(answered.name, 80)} does not give its call's id"
             yield Finding("HISTORY_UNPAIRED", message, request_at=turn.at)
-    misplaced = set()
+    unanswered = []
     for call, index in waiting.calls.values():
+        if strays.get(index):
+            yield wrong_result_id(strays[index].pop()[0], call.name, call.id)
+        else:
+            unanswered.append((call, index))
+    if not request_view.server_state:
+        yield from (_result_without_call(*stray) for results in strays.values() for stray in results)
+    yield from _calls_without_result(unanswered, request_view)
+
+
+def _calls_without_result(calls: list[tuple[PastCall, int]], request_view: RequestView) -> Iterator[Finding]:
+    misplaced = set()
+    for call, index in calls:
         following = request_view.turns[index + 1] if index + 1 < len(request_view.turns) else None
         if following is None or not _holds_result(following, call):
             named = f"{clip(call.name, 80)} ({clip(call.id, 80)})" if call.id else clip(call.name, 80)
@@ -60,23 +82,45 @@ def pairing_faults(request_view: RequestView) -> Iterator[Finding]:
             yield Finding("HISTORY_WRONG_ROLE", message, request_at=following.at, fix=fix)
 
 
-def _unmatched(result: Turn, waiting: _UnansweredCalls, request_view: RequestView, was_made: bool) -> str | None:
-    """Mark the result's call as answered, or say why there is none."""
-    if result.result_id and waiting.take("id", result.result_id):
+def _take_call(result: Turn, waiting: _UnansweredCalls, request_view: RequestView) -> PastCall | None:
+    """The call that a result answers, which then no longer waits."""
+    if result.result_id and (call := waiting.take("id", result.result_id)):
+        return call
+    if request_view.needs_ids and result.result_id:
         return None
-    if not (request_view.needs_ids and result.result_id):
-        call = waiting.take("name", result.result_name)
-        if call is None and not (result.result_name and PROTOCOLS[request_view.protocol].results_need_name):
-            call = waiting.take("any")
-        if call:
-            lacks_id = request_view.needs_ids and call.id and result.odd_role is None
-            return f"the result of {clip(call.name, 80)} does not give its call's id" if lacks_id else None
-    if request_view.server_state:
-        return None
+    call = waiting.take("name", result.result_name)
+    if call is None and not (result.result_name and PROTOCOLS[request_view.protocol].results_need_name):
+        return waiting.take("any")
+    return call
+
+
+def wrong_result_id(result: Turn, call_name: str, call_id: str | None) -> Finding:
+    """For a result that fits no call, where the turn before it has a call that no result fits."""
+    if result.result_id and (call_id or not result.result_name):
+        expected = f"the id {clip(call_id, 80)!r}" if call_id else "no id"
+        message = (
+            f"a result has the wrong id: it gives {clip(result.result_id, 80)!r}, "
+            f"and the call to {clip(call_name, 80)} has {expected}"
+        )
+        fix = "Give each result the id of the call that it answers, exactly as that call has it."
+    elif result.result_name:
+        message = (
+            f"a result has the wrong name: it gives {clip(result.result_name, 80)!r}, "
+            f"and the call is to {clip(call_name, 80)}"
+        )
+        fix = "Give each result the name of the call that it answers."
+    else:
+        message, fix = f"the result of {clip(call_name, 80)} does not give its call's id", ""
+    return Finding("HISTORY_UNPAIRED", message, request_at=result.at, fix=fix)
+
+
+def _result_without_call(result: Turn, was_made: bool) -> Finding:
     named = f" for {clip(name, 80)!r}" if (name := result.result_id or result.result_name) else ""
     if was_made and result.result_id:
-        return f"there is a second result{named}"
-    return f"a result{named} has no call before it: the assistant's turn is missing from the history"
+        message = f"there is a second result{named}"
+    else:
+        message = f"a result{named} has no call before it: the assistant's turn is missing from the history"
+    return Finding("HISTORY_UNPAIRED", message, request_at=result.at)
 
 
 def _holds_result(turn: Turn, call: PastCall) -> bool:

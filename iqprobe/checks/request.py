@@ -6,6 +6,7 @@ from typing import Any
 
 from iqprobe.checks import history
 from iqprobe.checks.case import Case
+from iqprobe.checks.tool_results import result_faults
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, type_name
 from iqprobe.core.paths import as_text, dig, format_path
@@ -42,6 +43,7 @@ def request_faults(case: Case) -> Iterator[Finding]:
     yield from history.pairing_faults(request_view)
     yield from history.role_faults(request_view)
     yield from history.argument_faults(request_view)
+    yield from result_faults(request_view)
     if (
         case.reply.reasoning
         and not request_view.server_state

@@ -10,6 +10,8 @@ CONCURRENCY = 2048
 PATTERN_STEPS = 1_000_000
 # Past this, findings of one code are counted and not listed.
 FINDINGS_PER_CODE = 20
+# What is remembered of earlier exchanges, to follow conversations. Past it, the oldest are forgotten.
+CONVERSATION_MEMORY_BYTES = 64 * 1024 * 1024
 # A chat template: its source, all the renders of one audit, and the process that runs them.
 TEMPLATE_CHARS = 1_000_000
 TEMPLATE_SECONDS = 5

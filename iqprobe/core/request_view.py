@@ -43,6 +43,8 @@ class RequestView:
     limit: int | None = None
     turns: list[Turn] = field(default_factory=list)
     server_state: bool = False  # history or tools live on the server, so the request is not the whole story
+    continues: str | None = None  # the id of the stored reply or conversation that the server is to go on from
+    stored_conversation: str | None = None  # the id of the conversation to which the server adds this exchange
     protocol: str = "openai-chat"
     needs_ids: bool = True  # results are matched to calls by id, not by name or order
     found_tools: list[Any] = field(default_factory=list)  # declared inside the history, as by a tool search

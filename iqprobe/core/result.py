@@ -57,6 +57,9 @@ class Result:
     failure: str | None = None
     dialect: Syntax | None = None
     retries: int = 0
+    # Set for an exchange of an agent's traffic. Both count from 1.
+    conversation: int | None = None
+    turn: int | None = None
     origin: Origin | None = None
     # The evidence, for reports.
     exchange: Exchange | None = field(default=None, repr=False)
@@ -103,11 +106,16 @@ class Result:
         return problems(self.findings)
 
     @property
+    def place_in_traffic(self) -> str:
+        return f"conversation {self.conversation}, turn {self.turn}" if self.conversation else ""
+
+    @property
     def extra(self) -> dict[str, Any]:
         """The keys that the JSON object has only when there is something to say."""
         optional: dict[str, Any] = {"dialect": self.dialect and self.dialect._asdict(), "retries": self.retries}
         if self.origin and self.origin != BARE_BODY:
             optional |= {"form": self.origin.form, "place": self.origin.place, "rebuilt": self.origin.is_rebuilt}
+        optional |= {"conversation": self.conversation, "turn": self.turn}
         return {key: value for key, value in optional.items() if value}
 
     def to_dict(self) -> dict[str, Any]:

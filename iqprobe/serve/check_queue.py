@@ -3,12 +3,14 @@
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.finish import finish
 from iqprobe.core import limits
+from iqprobe.core.errors import CannotStore
 from iqprobe.core.result import Result
 from iqprobe.process.child import ChildError, ChildProcess, ChildTimedOut
 from iqprobe.serve import check_worker
@@ -16,6 +18,7 @@ from iqprobe.serve.check_worker import Judge
 from iqprobe.serve.job import Job
 from iqprobe.serve.outcomes import ProxiedExchange
 from iqprobe.store.masking import protecting
+from iqprobe.store.verdicts import append_verdict
 
 CHECK_SECONDS = 120
 # Of exchanges that wait for the checks. Past it, new ones are only recorded.
@@ -31,6 +34,7 @@ class CheckQueue:
         self._failures, self._rules, self._report, self._judge = failures, rules, report, judge
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._bytes_submitted = self._bytes_done = 0  # each is changed by one thread only
+        self._conversations = 0
         self._child: ChildProcess | None = self._start_child()
         self._abandoned = False
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -55,7 +59,7 @@ class CheckQueue:
                 child.close()
 
     def _start_child(self) -> ChildProcess:
-        arguments = (self._failures, self._rules, self._judge)
+        arguments = (self._failures, self._rules, self._judge, self._conversations)
         return ChildProcess(check_worker.__file__, arguments, import_paths=sys.path, trusted=True)
 
     def _work(self) -> None:
@@ -67,8 +71,12 @@ class CheckQueue:
             if result:
                 result.source = result.run = job.folder
                 result.findings = finish(result.findings, self._rules)  # for those that the judge did not make
+                self._conversations = max(self._conversations, result.conversation or 0)
             status, seconds = job.exchange.status, job.exchange.seconds or 0
             with protecting(job.secrets):
+                if result:
+                    with suppress(CannotStore):  # without it, the stored bytes are judged again
+                        append_verdict(Path(job.folder), result)
                 self._report(ProxiedExchange(job.folder, job.method, job.path, status, seconds, result))
 
     def _check(self, job: Job) -> Result:

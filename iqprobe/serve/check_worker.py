@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from iqprobe.checks.case import Rules
+from iqprobe.checks.conversation.tracker import ConversationTracker
 from iqprobe.checks.finish import finish
 from iqprobe.core.errors import CannotStore, CannotTest, OverLimit
 from iqprobe.core.exchange import Exchange
@@ -23,18 +24,22 @@ from iqprobe.wire.read import read_reply
 Judge = Callable[[Exchange, Rules], Result]
 
 
-def make_handler(failures: Path, rules: Rules, judge: Judge) -> Callable[[Job], Result]:
+def make_handler(failures: Path, rules: Rules, judge: Judge, conversations: int) -> Callable[[Job], Result]:
     if sys.platform != "win32":
         os.nice(5)  # the traffic comes first
-    return CheckWorker(failures, rules, judge).check
+    return CheckWorker(failures, rules, judge, conversations).check
 
 
 class CheckWorker:
-    """Gets the exchanges one at a time, in the order in which they ended."""
+    """Gets the exchanges one at a time, in the order in which they ended.
 
-    def __init__(self, failures: Path, rules: Rules, judge: Judge) -> None:
+    `conversations` is how many an earlier worker numbered before it crashed.
+    """
+
+    def __init__(self, failures: Path, rules: Rules, judge: Judge, conversations: int = 0) -> None:
         self._rules, self._judge = rules, judge
         self._store = FailureStore(failures, shared=False)
+        self._tracker = ConversationTracker(rules, conversations)
 
     def check(self, job: Job) -> Result:
         try:
@@ -60,6 +65,8 @@ class CheckWorker:
                     write_json(folder / META, read_json(folder / META) | {"ending": "complete", "detail": ""})
                 if result.stream and result.reply.document:
                     write_assembled(folder, result.reply.document)
+        # After archiving, since a failure file holds one exchange, and could not show a fault between turns again.
+        self._tracker.follow(result)
         # The report needs none of the large parts, so they are not sent back.
         job.drop_bodies()
         result.reply = replace(result.reply, document=None, origins={}, others=[])

@@ -55,3 +55,8 @@ def recognise_server(document: Any, headers: Mapping[str, str], url: str | None 
     fields = as_dict(document)
     error = as_text(dig(fields, "error", "message") or fields.get("error") or fields.get("message"))
     return next((server.name for server in SERVERS.values() if server.signs.show_in(fields, headers, error)), None)
+
+
+def exact_prompt_tokens(document: Any) -> int | None:
+    """The prompt's length, if the reply has a server's own field for it, which no gateway would make up."""
+    return next(filter(None, (server.exact_prompt_tokens(document) for server in SERVERS.values())), None)

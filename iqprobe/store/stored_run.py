@@ -38,6 +38,15 @@ class Conclusion:
         return self.document
 
 
+class TurnSummary(NamedTuple):
+    conversation: int
+    number: int
+    sent: str  # the start of the user's message, or of the results, that the request ends with
+    reply: str  # the start of the answer, or the calls
+    prompt_tokens: int | None
+    codes: tuple[str, ...]  # of its findings
+
+
 class ExchangeSummary(NamedTuple):
     """One exchange in brief. A run may hold too many to keep their bytes in memory."""
 
@@ -49,6 +58,7 @@ class ExchangeSummary(NamedTuple):
     http_status: int | None = None
     seconds: float | None = None
     size: int = 0  # bytes of the request and the response; 0 if they could not be read
+    turn: TurnSummary | None = None  # for an exchange of an agent's traffic
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +95,15 @@ class StoredRun:
     @property
     def codes(self) -> Counter[str]:
         return Counter(exchange.code for exchange in self.exchanges if exchange.code)
+
+    @property
+    def conversations(self) -> dict[int, list[ExchangeSummary]]:
+        """The exchanges of each, by its number."""
+        grouped: dict[int, list[ExchangeSummary]] = {}
+        for exchange in self.exchanges:
+            if exchange.turn:
+                grouped.setdefault(exchange.turn.conversation, []).append(exchange)
+        return dict(sorted(grouped.items()))
 
     @property
     def checks(self) -> list[StoredCheck]:

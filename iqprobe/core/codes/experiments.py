@@ -27,6 +27,7 @@ CODES = (
     Code("TOOL_RESULT_DROPPED", "template", "error",
         "Tool results never reach the model.",
         "Serve a chat template that renders the tool role.",
+        explains=("CALL_REPEATED",),
         template_need="renders the tool role"),
     Code("DIALECT_MISMATCH", "template", "error",
         "The model writes calls in one syntax, and the template in another.",
@@ -70,6 +71,10 @@ CODES = (
     Code("TOO_MANY_TURNS", "model", "error",
         "The model was still calling tools at the last allowed turn.",
         "Check that results reach the model, and that they answer its question. Raise --max-turns for long tasks."),
+    Code("CALL_REPEATED", "model", "warning",
+        "The model keeps making a call whose result does not change.",
+        "Unless it is waiting for a job, run `iqprobe doctor` to see whether results reach the model. "
+        "If they do, make the result say what to do next, and limit the agent's turns."),
     Code("NOT_PROVEN", "server", "error",
         "The endpoint shows too little to prove that a required part works, or to say whose fault it is.",
         "Run doctor on the server itself, not through a gateway, or pass the model's template with --template.",

@@ -12,7 +12,7 @@ from iqprobe.probes.doctor.shared_tasks import together
 from iqprobe.prompts import conversations
 from iqprobe.prompts.conversations import FILLER, FILLER_WORDS, PastTurn, Request
 from iqprobe.prompts.parts import USER, RequestPart
-from iqprobe.servers.known import SERVERS
+from iqprobe.servers.known import exact_prompt_tokens
 
 _SHORT_LIMITS = (1, 16)  # of output tokens; some servers refuse the first
 _LEAST_TOOL_TOKENS = 15  # that the control tool's declaration could take
@@ -41,13 +41,8 @@ class Counts(NamedTuple):
         return "grows" if FILLER_WORDS // 2 <= self.added <= FILLER_WORDS * 8 else None
 
 
-def _exact_tokens(result: Result) -> int | None:
-    counts = (server.exact_prompt_tokens(result.reply.document) for server in SERVERS.values())
-    return next(filter(None, counts), None)
-
-
 def prompt_tokens(result: Result) -> int | None:
-    return _exact_tokens(result) or result.reply.prompt_tokens or None
+    return exact_prompt_tokens(result.reply.document) or result.reply.prompt_tokens or None
 
 
 def lacks_tools(result: Result, with_tools: Result) -> bool:
@@ -59,7 +54,7 @@ def lacks_tools(result: Result, with_tools: Result) -> bool:
 class TokenCounter:
     def __init__(self, client: DoctorClient, greeting: Result) -> None:
         self._client = client
-        self.is_exact = _exact_tokens(greeting) is not None
+        self.is_exact = exact_prompt_tokens(greeting.reply.document) is not None
 
     async def send(self, request: Request) -> Result:
         """Send a request only to learn its length, or whether it is accepted."""

@@ -21,12 +21,14 @@ from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.core.result import Result
 from iqprobe.inputs.find import Input, find_inputs, is_chat
 from iqprobe.probes.readback.conclusions import EXPERIMENTS, conclusions_of, label_of, read_findings
+from iqprobe.probes.traffic import TrafficFollower
 from iqprobe.store.failures import is_failure, read_failure
 from iqprobe.store.files import read_json
 from iqprobe.store.journal import finished_entries
 from iqprobe.store.recording import is_recording
 from iqprobe.store.runs import RUN_FILE, RunStore, read_about
 from iqprobe.store.stored_run import STATUS_OF_EXIT, Conclusion
+from iqprobe.store.verdicts import Verdict, read_verdicts
 
 
 class RunReader:
@@ -42,6 +44,9 @@ class RunReader:
         self._rules = replace(rules, levels={**_stored_levels(self.about), **rules.levels})
         self._stored_conclusions = conclusions_of(self.about)
         self._reported = dict(self._reported_findings())
+        self._verdicts = read_verdicts(self._folder) if self._folder else {}
+        self._follower = TrafficFollower(self._rules)
+        self._followed: dict[str, Verdict] = {}  # by source, with only the findings between turns
 
     def conclusions(self) -> list[Conclusion]:
         return [self._with_given_levels(one) for one in self._stored_conclusions] if self.is_run else []
@@ -57,6 +62,12 @@ class RunReader:
         result = judge(exchange, self._rules_for(found)) if is_chat(exchange) else Result()
         result.source = found.source
         result.run = found.source if found.path and found.path.is_dir() else None
+        if verdict := self._verdicts.get(label_of(found.source)):
+            result.conversation, result.turn = verdict.conversation, verdict.turn
+            result.findings = self._at_given_levels(placed_like(verdict.findings, result.findings))
+            return result
+        if not self._verdicts:
+            self._follow(found, result)
         is_only_exchange = self._folder is not None and found.path == self._folder
         reported = self._reported.get("" if is_only_exchange else label_of(found.source))
         if reported is None and is_only_exchange:
@@ -69,6 +80,16 @@ class RunReader:
             kept = [_as_reported(finding, said[finding.code]) for finding in result.findings if finding.code in said]
             result.findings = self._at_given_levels(kept)
         return result
+
+    def _follow(self, found: Input, result: Result) -> None:
+        """For traffic with no stored verdicts. A report reads an exchange again, and it must be followed only once."""
+        if followed := self._followed.get(found.source):
+            result.conversation, result.turn = followed.conversation, followed.turn
+            result.findings = finish([*result.findings, *map(copy, followed.findings)], self._rules)
+            return
+        findings = self._follower.follow(found, result)
+        if result.conversation:
+            self._followed[found.source] = Verdict(result.conversation, result.turn, findings)
 
     def _reported_findings(self) -> Iterator[tuple[str, list[Finding]]]:
         """By the exchange's label, which is "" if the run's own folder holds it."""

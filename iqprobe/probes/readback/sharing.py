@@ -13,6 +13,7 @@ from iqprobe.core.result import Result
 from iqprobe.inputs.find import Input, is_chat, load_exchange, path_of
 from iqprobe.probes.readback.conclusions import label_of
 from iqprobe.probes.readback.reader import RunReader, find_match, placed_like
+from iqprobe.probes.readback.turns import summarise_turn
 from iqprobe.servers.known import SERVERS
 from iqprobe.store.files import read_json
 from iqprobe.store.masking import MASK, mask, mask_headers, mask_stream, mask_url
@@ -85,7 +86,8 @@ class _Loader:
             words = f"{self._checks[label].title}: {words}"
         code = result.lead.code if result.lead and status != "other" else None
         size = len(encode_json(exchange.request)) + len(exchange.body)
-        return ExchangeSummary(number, label, status, clip(words), code, exchange.status, exchange.seconds, size)
+        turn = summarise_turn(exchange, result)
+        return ExchangeSummary(number, label, status, clip(words), code, exchange.status, exchange.seconds, size, turn)
 
     def _status(self, detail: ExchangeDetail, check: StoredCheck | None) -> Status:
         if self._checks:

@@ -17,13 +17,15 @@ _MOST_OPENED = 3
 
 
 def run_page(run: StoredRun, template: str = "run.html", **more: Any) -> str:
+    rows = sorted(failures_first(run.exchanges, run.examples)[:_MOST_LISTED])
     return render_page(
         template,
         run=run,
         statuses=Counter(exchange.status for exchange in run.exchanges),
         numbers={exchange.label: exchange.number for exchange in run.exchanges},
         examples={exchange.code: exchange for exchange in run.examples},
-        rows=sorted(failures_first(run.exchanges, run.examples)[:_MOST_LISTED]),
+        rows=rows,
+        conversations=_conversations(run, {row.number for row in rows}),
         details={
             number: _panel(detail, with_curl=run.exchanges[number - 1].status in ("fail", "untested"))
             for number, detail in run.details.items()
@@ -31,6 +33,22 @@ def run_page(run: StoredRun, template: str = "run.html", **more: Any) -> str:
         opened=run.examples[:_MOST_OPENED] if len(run.exchanges) == 1 or run.status == "fail" else [],
         **more,
     )
+
+
+def _conversations(run: StoredRun, listed: set[int]) -> list[dict[str, Any]]:
+    """Only the turns whose exchanges are listed. A few conversations are open, by preference those that failed."""
+    if not any(exchange.turn and exchange.turn.number > 1 for exchange in run.exchanges):
+        return []  # it would only repeat the list of exchanges
+    panels: list[dict[str, Any]] = []
+    for number, exchanges in run.conversations.items():
+        if shown := [exchange for exchange in exchanges if exchange.number in listed]:
+            statuses = {exchange.status for exchange in exchanges}
+            status = next(status for status in ("fail", "untested", "pass", "other") if status in statuses)
+            turns = len({exchange.turn.number for exchange in exchanges if exchange.turn})
+            panels.append({"number": number, "status": status, "turns": turns, "exchanges": shown, "is_open": False})
+    for panel in sorted(panels, key=lambda panel: panel["status"] != "fail")[:_MOST_OPENED]:
+        panel["is_open"] = True
+    return panels
 
 
 def _panel(detail: ExchangeDetail, with_curl: bool) -> dict[str, Any]:

@@ -131,6 +131,8 @@ def _show_facts(screen: Screen, result: Result) -> None:
     if result.skipped and result.kind == "tool_calls":
         hint = "; --request FILE supplies them" if "tools" in result.skipped else ""
         screen.field("Skipped", f"checks of the {' and the '.join(result.skipped)}{hint}")
+    if result.conversation:
+        screen.field("Part of", result.place_in_traffic)
     if result.run:
         screen.field("Run", result.run, wrap=False)
     if result.failure and result.failure != result.source:

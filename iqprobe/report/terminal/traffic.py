@@ -47,7 +47,8 @@ class ExchangeView:
         word, style = BADGES[result.exit_status] if result else ("-", "dim")
         facts = f" {exchange.method} {clip(exchange.path, 80)}  {exchange.status or 'no reply'}"
         facts += f"  {exchange.seconds:.2f} s  "
-        screen.line((f"{number} ", "dim"), (f"{word:<4}", style), facts, gist(result), hang=9)
+        place = f"{result.place_in_traffic}  " if result and result.conversation else ""
+        screen.line((f"{number} ", "dim"), (f"{word:<4}", style), facts, (place, "dim"), gist(result), hang=9)
         if result is None:
             return
         for problem in result.problems:

@@ -83,6 +83,8 @@ class OpenAIResponses(Protocol):
         items = [as_dict(item) for item in as_list(request.get("input"))]
         _read_items(items, view)
         kinds = {as_text(item.get("type")) for item in items}
+        view.stored_conversation = as_text(dig(request, "conversation", "id") or request.get("conversation")) or None
+        view.continues = as_text(request.get("previous_response_id")) or view.stored_conversation
         view.server_state = any(request.get(key) for key in ("previous_response_id", "conversation", "prompt"))
         view.server_state |= bool(kinds & {"item_reference", "compaction"})
         searches = any(dig(tool, "type") == "tool_search" for tool in as_list(view.tools))

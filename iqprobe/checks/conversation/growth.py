@@ -1,0 +1,165 @@
+"""Whether the prompt grew enough to hold the new results, going by the server's token counts.
+
+iqprobe has no tokenizer, so it works with bounds that hold for any tokenizer.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from iqprobe.checks.conversation.records import ComparableCall, Continuation, comparable, content_hash, decoded
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import dump_json
+from iqprobe.core.paths import as_dict, dig, leaves
+from iqprobe.core.request_view import RequestView
+from iqprobe.core.result import Result
+from iqprobe.schemas.tools import read_tools
+from iqprobe.servers.known import exact_prompt_tokens, server_named
+
+# What no tokenizer joins to its neighbour: a word, three digits, three characters of another script, or punctuation.
+_PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[^\W\dA-Za-z_]{1,3}|[^\w\s]{2,}|[^\w\s](?![^\W\d])")
+# A gateway that estimates its counts allows about four characters for a token. They must pass too.
+_CHARACTERS_PER_TOKEN = 5
+_MOST_MARKUP_TOKENS = 30  # around one call or one turn
+_MOST_OPENING_TOKENS = 6  # that end the model's turn and open its next one, with nothing between them
+_FEWEST_RESULT_MARKUP_TOKENS = 3
+_SPACING_TOKENS = 2  # for each argument, which a template may write more tightly than the model did
+# A number, two long words, or two Chinese or Japanese characters. The lookahead lets matches overlap.
+_QUOTABLE = re.compile(r"(?=((?<![\d.])\d[\d.]*\d|\b[^\W\d]{4,} [^\W\d]{4,}|[\u3040-\u9fff]{2}))")
+_MEDIA_FIELDS = frozenset(
+    {"image_url", "images", "source", "file", "file_id", "file_data", "fileData", "inline_data", "inlineData"}
+    | {"input_audio", "video_url"}
+)
+
+
+def lasting_prompt_tokens(result: Result, request_view: RequestView) -> int | None:
+    """None if the next prompt may rightly be without some of them: past reasoning, or what a hosted tool fetched."""
+    has_reasoning = any(turn.has_reasoning for turn in request_view.turns)
+    if has_reasoning or request_view.server_state or request_view.choice == "none" or result.reply.other_output:
+        return None
+    return result.reply.prompt_tokens
+
+
+def lasting_completion_tokens(result: Result, calls: list[ComparableCall]) -> int | None:
+    """Of a reply that has only calls. A client or a template may drop reasoning, and the text beside a call."""
+    reply, tokens = result.reply, result.reply.completion_tokens
+    if not (calls and tokens) or result.reasoning or (reply.text or "").strip() or reply.others:
+        return None
+    usage = leaves(as_dict(dig(reply.document, "usage")))
+    if any(count and path[-1] == "reasoning_tokens" for path, count in usage):
+        return None
+    text = _written("", calls)
+    return tokens if _pieces(text) <= tokens <= _most_tokens(text, len(calls)) else None
+
+
+def check_growth(continuation: Continuation, result: Result, model: str | None) -> Iterator[Finding]:
+    earlier, results = continuation.earlier, continuation.results
+    before, after = earlier.prompt_tokens, result.reply.prompt_tokens
+    if not (before and after and earlier.calls and results and model == earlier.model and _only_adds(continuation)):
+        return
+    # A count that stays or falls is made up, or leaves out what was cached.
+    growth, text = after - before, "\n".join(turn.text or "" for turn in results)
+    if growth <= 0 or not text.strip():
+        return
+    if growth < len(text) // _CHARACTERS_PER_TOKEN and growth < (needed := _fewest_tokens(text)):
+        is_certain = _is_size_of_the_rest(continuation, growth)
+        evidence = f"the new results alone take at least {needed:,}"
+    elif _leaves_no_room(continuation, growth, text):
+        # This rests on a few tokens, so it needs a server that is known to count what a template renders.
+        is_certain = exact_prompt_tokens(result.reply.document) == after or bool(
+            server_named(result.server).template_fix
+        )
+        evidence = (
+            f"the model's own turn took {earlier.completion_tokens:,} of them, which leaves no room for the result"
+        )
+    else:
+        return
+    request = result.exchange.request if result.exchange else None
+    if _is_count_credible(continuation, before) and not _has_media(request) and not _quotes(continuation, result, text):
+        message = f"the prompt grew by only {growth:,} tokens since turn {earlier.turn}, and {evidence}"
+        if is_certain:
+            yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at)
+        else:
+            fix = (
+                "The counts alone do not prove this. Run `iqprobe doctor`, which shows whether results reach the model."
+            )
+            yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at, level="warning", fix=fix)
+
+
+def _only_adds(continuation: Continuation) -> bool:
+    request_view, before, now = continuation.request_view, continuation.earlier.request, continuation.hashes
+    if now.tools != before.tools or request_view.choice == "none" or request_view.may_trim:
+        return False
+    if request_view.continues:
+        return now.system_without_digits == before.system_without_digits
+    return continuation.keeps_history and not request_view.server_state
+
+
+def _written(text: str, calls: list[ComparableCall]) -> str:
+    return " ".join([text, *(f"{call.name} {call.arguments}" for call in calls)])
+
+
+def _pieces(text: str) -> int:
+    return len(_PIECE.findall(text))
+
+
+def _fewest_tokens(text: str) -> int:
+    return min(_pieces(text), len(text) // _CHARACTERS_PER_TOKEN)
+
+
+def _most_tokens(text: str, turns_and_calls: int) -> int:
+    """Two bytes for a token is about twice what ordinary text takes."""
+    return len(text.encode("utf-8", "replace")) // 2 + _MOST_MARKUP_TOKENS * turns_and_calls
+
+
+def _is_size_of_the_rest(continuation: Continuation, growth: int) -> bool:
+    """Whether the prompt grew by just as much as all that is new besides the results."""
+    calls, turns = continuation.earlier.calls, continuation.new_turns
+    others = [turn for turn in turns if turn.role != "tool"]
+    text = _written(" ".join(f"{turn.text or ''} {turn.reasoning}" for turn in others), calls)
+    return _fewest_tokens(_written("", calls)) <= growth <= _most_tokens(text, len(calls) + len(turns))
+
+
+def _leaves_no_room(continuation: Continuation, growth: int, results: str) -> bool:
+    """For a short result: whether the prompt grew by the model's own turn and the next turn's opening, and no more."""
+    earlier = continuation.earlier
+    if earlier.completion_tokens is None or not _keeps_the_calls(continuation):
+        return False
+    room = growth - earlier.completion_tokens
+    if not 0 <= room <= _MOST_OPENING_TOKENS:
+        return False
+    arguments = sum(1 for call in earlier.calls for _ in leaves(decoded(call.arguments)))
+    return room + _SPACING_TOKENS * arguments < _pieces(results) + _FEWEST_RESULT_MARKUP_TOKENS * len(earlier.calls)
+
+
+def _keeps_the_calls(continuation: Continuation) -> bool:
+    returned = comparable(call for turn in continuation.new_turns for call in turn.calls)
+    return content_hash(None, returned) == continuation.earlier.content
+
+
+def _earlier_text(continuation: Continuation) -> str:
+    turns = continuation.request_view.turns[: continuation.start]
+    tools = [tool for tool in read_tools(continuation.request_view.tools) if not tool.declaration.get("defer_loading")]
+    return " ".join([*(turn.text or "" for turn in turns), *(f"{tool.name} {tool.description}" for tool in tools)])
+
+
+def _is_count_credible(continuation: Continuation, earlier_count: int) -> bool:
+    """A count that could not hold the earlier request is not of the whole prompt."""
+    return earlier_count >= _pieces(_earlier_text(continuation))
+
+
+def _has_media(request: Any) -> bool:
+    """An agent that drops an old screenshot makes room for a new result, with no change in the history's text."""
+    history = {key: value for key, value in as_dict(request).items() if key != "tools"}
+    return any(not _MEDIA_FIELDS.isdisjoint(path) for path, _ in leaves(history))
+
+
+def _quotes(continuation: Continuation, result: Result, results: str) -> bool:
+    """Whether the reply repeats a number or a phrase that only the results hold, which shows that they arrived."""
+    said = " ".join([result.text or "", result.reasoning or "", *(dump_json(call.args) for call in result.calls)])
+    known = _written(_earlier_text(continuation), continuation.earlier.calls)
+    return bool((_quotable(said) & _quotable(results)) - _quotable(known))
+
+
+def _quotable(text: str) -> set[str]:
+    return set(_QUOTABLE.findall(text.lower()))
