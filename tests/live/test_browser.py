@@ -8,7 +8,7 @@ import pytest
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, call, completion, streamed
 from tests.support.runs import make_run
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.sample]
 ATTACK = "</pre><script>document.title='owned'</script><img src=x>" + "杭" * 300 + "x" * 300
 
 

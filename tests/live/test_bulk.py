@@ -1,6 +1,6 @@
 import pytest
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.sample]
 
 
 def test_rates_on_a_real_server_and_their_comparison(cli, lab, healthy):

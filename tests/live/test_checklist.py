@@ -3,6 +3,7 @@ import pytest
 pytestmark = pytest.mark.live
 
 
+@pytest.mark.sample
 def test_the_checklist_passes_on_a_healthy_server(cli, healthy, monkeypatch):
     monkeypatch.setenv("IQPROBE_BASE_URL", healthy.removesuffix("/v1"))
     assert cli("ping").status == 0
@@ -14,6 +15,7 @@ def test_the_checklist_passes_on_a_healthy_server(cli, healthy, monkeypatch):
     assert cli("diff", "run1", "run2").status == 0
 
 
+@pytest.mark.sample
 def test_a_call_left_in_content_is_archived_and_fixed_by_a_healthy_server(cli, lab, healthy):
     with lab("skip-parsing") as broken:
         probe = cli("tool-probe", "--base-url", broken, "--json")

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from tests.doctor.faults import FAULTS
@@ -5,6 +7,7 @@ from tests.doctor.gateway import USAGES, gateway
 from tests.doctor.reading import READY, expected, outcome
 from tests.doctor.tapes import BLACK_BOX, OLLAMA
 from tests.lab.llama_cpp import PROFILES
+from tests.lab.sample import sampled
 
 pytestmark = pytest.mark.live
 
@@ -14,7 +17,9 @@ def doctor(cli):
     return lambda url, *words: outcome(cli("doctor", "--base-url", url, "--model", "granite", "--json", *words).json)
 
 
-@pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.parametrize(
+    "name", sampled(PROFILES, "healthy", "api-key", "skip-parsing", "small-context", "drop-results")
+)
 def test_each_profile_gets_its_cause_and_layer(doctor, lab, name):
     with lab(name) as url:
         assert doctor(url) == expected(PROFILES[name])
@@ -24,7 +29,7 @@ def test_each_profile_gets_its_cause_and_layer(doctor, lab, name):
                     assert doctor(hidden) == expected(PROFILES[name]), usage
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", sampled(FAULTS, "foreign-markers"))
 def test_further_faults(doctor, lab, name):
     with lab(FAULTS[name]) as url:
         assert doctor(url) == expected(FAULTS[name])
@@ -35,12 +40,13 @@ def test_healthy_behind_a_gateway_without_usage(doctor, healthy):
         assert doctor(url) == READY
 
 
-@pytest.mark.parametrize("protocol", ["openai-responses", "anthropic"])
+@pytest.mark.parametrize("protocol", sampled(["openai-responses", "anthropic"], "anthropic"))
 def test_other_protocols(doctor, healthy, protocol):
     assert doctor(healthy, "--protocol", protocol) == READY
 
 
-@pytest.mark.parametrize("protocol", ["openai-chat", "ollama"])
-@pytest.mark.parametrize("model", OLLAMA)
+@pytest.mark.parametrize(
+    ("model", "protocol"), sampled(product(OLLAMA, ["openai-chat", "ollama"]), ("granite", "ollama"))
+)
 def test_ollama(doctor, ollama, model, protocol):
     assert doctor(ollama, "--model", model, "--protocol", protocol) == OLLAMA[model]

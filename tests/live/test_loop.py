@@ -17,10 +17,12 @@ def test_the_second_turn_uses_the_result(loop, healthy, protocol, mode):
     assert summary["result_used"]
 
 
+@pytest.mark.sample
 def test_ollamas_own_protocol(loop, ollama):
     assert loop(ollama, "--protocol", "ollama").lines[-1]["summary"]["result_used"]
 
 
+@pytest.mark.sample
 def test_calls_in_the_text_are_got_past(loop, lab):
     with lab("skip-parsing") as url:
         done = loop(url)

@@ -6,6 +6,7 @@ import pytest
 from iqprobe import check, diff
 from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
 from iqprobe.wire.protocols import PROTOCOLS
+from tests.lab.sample import sampled
 
 pytestmark = pytest.mark.live
 
@@ -23,7 +24,7 @@ def ask(url, name, **fields):
     return check(response.content, sent, status=response.status_code)
 
 
-@pytest.mark.parametrize(("server", "name"), PAIRS)
+@pytest.mark.parametrize(("server", "name"), sampled(PAIRS, *PAIRS[:3], ("ollama", "ollama")))
 def test_a_call_and_its_result_streamed_and_not(server, name, request):
     url, bodies = request.getfixturevalue(server), []
     for stream in (False, True):
@@ -64,6 +65,7 @@ UNANCHORED = {"name": "find", "parameters": {"properties": {"code": {"type": "st
         ("ollama", "anthropic", {"model": "absent"}, "UNKNOWN_MODEL"),
     ],
 )
+@pytest.mark.sample
 def test_real_refusals_are_named(server, name, fields, code, request):
     assert [finding.code for finding in ask(request.getfixturevalue(server), name, **fields).findings] == [code]
 

@@ -12,7 +12,7 @@ from iqprobe import check
 from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
 from tests.support.proxying import RunningProxy
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.sample]
 QUESTION = {"role": "user", "content": WEATHER_PROMPT}
 
 

@@ -10,6 +10,7 @@ from tests.templates.made import request
 pytestmark = pytest.mark.live
 
 
+@pytest.mark.sample
 def test_a_healthy_server_passes_and_agrees_with_its_gguf_file(cli, healthy):
     done = cli("template", "audit", "--json", healthy, WEIGHTS)
     served, stored = done.lines
@@ -17,6 +18,7 @@ def test_a_healthy_server_passes_and_agrees_with_its_gguf_file(cli, healthy):
     assert served["tokens"]["eos_token"] == stored["tokens"]["eos_token"]
 
 
+@pytest.mark.sample
 def test_the_prompt_is_the_one_that_the_server_renders(cli, save, healthy):
     url = healthy.removesuffix("/v1") + "/apply-template"
     with urllib.request.urlopen(url, json.dumps(request()).encode()) as reply:
@@ -32,6 +34,7 @@ def test_each_template_fault_is_named(cli, lab, profile):
     assert (done.status, errors) == (1, [PROFILES[profile].cause])
 
 
+@pytest.mark.sample
 def test_ollamas_go_template_is_refused_by_name(cli, ollama):
     done = cli("template", "audit", ollama, "--model", "granite")
     assert done.status == 2 and "Go template" in done.out
