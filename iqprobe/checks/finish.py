@@ -5,11 +5,15 @@ from collections.abc import Iterable
 
 from iqprobe.checks.advice import NO_CONTEXT, FixContext, advise
 from iqprobe.checks.case import Rules
+from iqprobe.checks.gateway import allow_for_gateway
 from iqprobe.core import limits
 from iqprobe.core.finding import Finding, problems
+from iqprobe.core.result import SeenGateway
 
 
-def finish(findings: Iterable[Finding], rules: Rules, context: FixContext = NO_CONTEXT) -> list[Finding]:
+def finish(
+    findings: Iterable[Finding], rules: Rules, context: FixContext = NO_CONTEXT, gateway: SeenGateway | None = None
+) -> list[Finding]:
     """Findings as they are reported. Finishing one again changes nothing, so finished and new ones may be mixed."""
     kept = _capped(findings)
     if not kept:
@@ -17,6 +21,8 @@ def finish(findings: Iterable[Finding], rules: Rules, context: FixContext = NO_C
     if rules.levels:
         _apply_levels(kept, rules)
     for finding in kept:
+        if gateway:
+            allow_for_gateway(finding, gateway)
         advise(finding, context)
     return [finding for problem in problems(kept) for finding in problem]
 

@@ -19,6 +19,7 @@ from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
 from iqprobe.dialects.scan import read_text
 from iqprobe.schemas.toolbox import open_toolbox
+from iqprobe.servers.gateways.known import recognise_gateway
 from iqprobe.servers.known import recognise_server
 from iqprobe.wire.protocols import PROTOCOLS, protocol_of_request
 from iqprobe.wire.read import read_reply
@@ -90,13 +91,16 @@ def _finish(result: Result, findings: list[Finding], case: Case | None, rules: R
     if findings:
         dialect = dialect or dialect_of_model(as_text(dig(result.reply.document, "model")))
         url = result.exchange.url if result.exchange else None
-        result.findings = finish(findings, rules, FixContext(result.server, dialect, thinks or None, url))
+        result.findings = finish(
+            findings, rules, FixContext(result.server, dialect, thinks or None, url), result.gateway
+        )
 
 
 def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
     reply = read_reply(exchange.body, failed=(exchange.status or 200) >= 400, sent_as=exchange.protocol)
     result.reply, result.text, result.reasoning = reply, reply.text or None, reply.reasoning
     result.server = exchange.server or recognise_server(reply.document, exchange.headers, exchange.url)
+    result.gateway = recognise_gateway(reply.document, exchange.headers, exchange.url)
     if not isinstance(exchange.request, dict):
         result.skipped += ["request", "tools"]
         return Case(exchange, reply, None, None, rules, result)

@@ -11,11 +11,13 @@ from iqprobe.cli.options import MaxRequests
 from iqprobe.cli.output import CiOutput
 from iqprobe.cli.template_options import TemplateOption
 from iqprobe.cli.templated import templated_session
+from iqprobe.cli.upstream import UpstreamOptions, compare_upstream
 from iqprobe.core.errors import CannotTest
 from iqprobe.inputs.payload import load_payload
 from iqprobe.probes.doctor.diagnosis import Check, Diagnosis
 from iqprobe.probes.doctor.runner import MOST_REQUESTS, Doctor
 from iqprobe.probes.doctor.step import DoctorOptions
+from iqprobe.probes.doctor.upstream import UpstreamComparison
 from iqprobe.report.terminal.doctor import show_diagnosis, show_progress
 from iqprobe.report.terminal.screen import Screen, count
 from iqprobe.store.failures import FailureStore
@@ -25,7 +27,7 @@ app = new_app()
 
 
 @dataclass
-class Scope:
+class Scope(UpstreamOptions):
     """What doctor tests."""
 
     payload_file: Annotated[
@@ -58,9 +60,15 @@ def diagnose(options: LiveOptions, scope: Scope, seed: int, screen: Screen) -> D
         # The control goes where the request does.
         options = replace(options, protocol=options.protocol or own.protocol, model=options.choose().model or own.model)
     most = min(scope.max_requests or MOST_REQUESTS, MOST_REQUESTS)
+    upstream, failures = scope.upstream_endpoint(options.timeout), FailureStore(options.failures)
     with templated_session(options, "doctor", most, scope.template) as (session, renderer):
         Screen(stderr=True).line((f"Sending at most {count(most, 'request')}.", "dim"))
         template = SandboxPromptRenderer(renderer) if renderer else None
-        running = Doctor(session, seed, DoctorOptions(own, template, scope.full))
+        doctor_options = DoctorOptions(own, template, scope.full)
+        running = Doctor(session, seed, doctor_options)
         run_session(session, lambda: show_progress(screen, running.run()))
-    return running.conclude(FailureStore(options.failures))
+        diagnosis = running.conclude(failures)
+        if upstream:
+            comparison = UpstreamComparison(session, upstream, seed, doctor_options, scope.max_requests)
+            diagnosis = compare_upstream(comparison, diagnosis, failures)
+    return diagnosis

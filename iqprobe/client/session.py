@@ -20,8 +20,9 @@ from iqprobe.core.exchange import Exchange
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, encode_json, parse_json
 from iqprobe.core.paths import as_text
-from iqprobe.core.result import Result
+from iqprobe.core.result import Result, SeenGateway
 from iqprobe.inputs.payload import Payload
+from iqprobe.servers.gateways.known import recognise_gateway
 from iqprobe.servers.known import recognise_server
 from iqprobe.store.recording import write_assembled
 from iqprobe.store.runs import Run, promote, set_aside, side_folder
@@ -53,6 +54,7 @@ class Session:
     def __init__(self, endpoint: Endpoint, run: Run, rules: Rules, max_requests: int | None = None) -> None:
         self.endpoint, self.run, self.rules, self.max_requests = endpoint, run, rules, max_requests
         self.server = endpoint.server
+        self.gateway: SeenGateway | None = None
         self.requests = self.prompt_tokens = self.completion_tokens = 0
         self.pace: Pace | None = None
         self.model_list: Any = None  # the body of the models route, once fetched
@@ -78,7 +80,7 @@ class Session:
 
     def finish(self, findings: Iterable[Finding]) -> list[Finding]:
         """Finish findings that are about this endpoint, and not about a single exchange."""
-        return finish(findings, self.rules, FixContext(self.server, url=self.endpoint.base_url))
+        return finish(findings, self.rules, FixContext(self.server, url=self.endpoint.base_url), self.gateway)
 
     def protocol_for(self, payload: Payload) -> Protocol:
         """The protocol that the user chose, or else the one that the request is written in."""
@@ -207,6 +209,8 @@ class Session:
         if result.stream and result.reply.document:
             write_assembled(folder, result.reply.document)
         self.server = self.server or result.server
+        if result.gateway and not (self.gateway and self.gateway.model):  # an error may leave the model out
+            self.gateway = result.gateway
         self.prompt_tokens += result.reply.prompt_tokens or 0
         self.completion_tokens += result.reply.completion_tokens or 0
         return result
@@ -241,6 +245,7 @@ class Session:
                     return side, judge(exchange, self.rules)
                 self.model_list = json_body(exchange)
                 self.server = self.server or recognise_server(self.model_list, exchange.headers, exchange.url)
+                self.gateway = self.gateway or recognise_gateway(self.model_list, exchange.headers, exchange.url)
                 if exchange.status != 404:
                     break
             self._models = protocol.listed_models(self.model_list)

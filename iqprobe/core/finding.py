@@ -29,6 +29,7 @@ class Finding:
     own_fix: str  # written from the evidence; no advice replaces it
     advice: str  # the fix for this server and model, which is added when the finding is finished
     action: Action | None  # the fix as data, where it is a change of flags or settings
+    doubt: str  # why the layer is not certain, and what would tell; the fix ends with it
     template_need: str  # for a fault of the template: the words that complete "a template that ..."
     at: FieldPath | None  # in the body; for a stream, in its assembled form
     within: Span | None  # characters of the string at `at`; an empty range marks one position in it
@@ -54,7 +55,7 @@ class Finding:
         row = CATALOG[code]
         self.code, self.message = code, message
         self.level, self.layer = level or row.level, layer or row.layer
-        self.action = action
+        self.action, self.doubt = action, ""
         self.own_fix, self.advice, self.template_need = fix, "", template_need or row.template_need
         self.at, self.within, self.span, self.caret, self.request_at = at, within, span, None, request_at
 
@@ -65,7 +66,8 @@ class Finding:
         finding.code, finding.message = as_text(stored.get("code")), as_text(stored.get("message"))
         finding.level = stored["level"] if stored.get("level") in get_args(Level) else finding._row.level
         finding.layer = stored["layer"] if stored.get("layer") in get_args(Layer) else finding._row.layer
-        finding.own_fix, finding.advice, finding.template_need = as_text(stored.get("fix")), "", ""
+        finding.doubt, finding.advice, finding.template_need = as_text(stored.get("doubt")), "", ""
+        finding.own_fix = as_text(stored.get("fix"))
         finding.at, finding.request_at = _parse_path(stored.get("path")), _parse_path(stored.get("request_path"))
         span = as_list(stored.get("span"))
         finding.span = (span[0], span[1]) if [type(edge) for edge in span] == [int, int] else None
@@ -82,11 +84,26 @@ class Finding:
 
     @property
     def fix(self) -> str:
-        return self.own_fix or self.advice or self._row.fix
+        fix = self.own_fix or self.advice or self._row.fix
+        return f"{fix} {self.doubt}" if self.is_in_doubt and self.doubt not in fix else fix
 
     @fix.setter
     def fix(self, text: str) -> None:
         self.own_fix = text
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """A doubt is about what lies behind the endpoint. It ends if the fault turns out to be nearer than that."""
+        return bool(self.doubt) and self.layer not in ("client", "transport")
+
+    @property
+    def where(self) -> str:
+        """The layer, as a headline gives it."""
+        return f"the fault {'seems to be' if self.is_in_doubt else 'is'} in the {self.layer} layer"
+
+    def blame(self, layer: Layer, fix: str) -> None:
+        """Move the fault to another layer. What was advised for the old one no longer applies."""
+        self.layer, self.own_fix, self.advice, self.action, self.doubt = layer, fix, "", None, ""
 
     def without_advice(self) -> "Finding":
         """A copy that can be finished again, now that more is known about the endpoint."""
@@ -129,6 +146,7 @@ class Finding:
             "request_path": self.request_path,
             "fix": self.fix,
             "action": self.action.to_dict() if self.action else None,
+            "doubt": self.doubt if self.is_in_doubt else None,
         }
 
 

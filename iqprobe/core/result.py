@@ -44,6 +44,13 @@ class Syntax(NamedTuple):
     example: str
 
 
+class SeenGateway(NamedTuple):
+    """The gateway that a reply came through."""
+
+    name: str
+    model: str = ""  # as the gateway's own settings name it, if it says
+
+
 @dataclass(slots=True)
 class Result:
     findings: list[Finding] = field(default_factory=list)  # the one to act on first leads
@@ -57,6 +64,7 @@ class Result:
     failure: str | None = None
     dialect: Syntax | None = None
     retries: int = 0
+    gateway: SeenGateway | None = None
     # Set for an exchange of an agent's traffic. Both count from 1.
     conversation: int | None = None
     turn: int | None = None
@@ -134,6 +142,7 @@ class Result:
             "run": self.run,
             "failure": self.failure,
             "server": self.server,
+            "gateway": self.gateway.name if self.gateway else None,
             "status": self.exchange.status if self.exchange else None,
             "seconds": self.exchange.seconds if self.exchange else None,
             "usage": {"prompt_tokens": self.reply.prompt_tokens, "completion_tokens": self.reply.completion_tokens},

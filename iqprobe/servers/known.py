@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from iqprobe.core.paths import as_dict, as_text, dig
 from iqprobe.dialects.rows import Dialect, dialect_from_table
 from iqprobe.servers import deepseek, gemini, llama_cpp, lm_studio, mlx_lm, ollama, openrouter, sglang, vllm
-from iqprobe.servers.hosting import host_of, is_provider
+from iqprobe.servers.hosting import is_provider
+from iqprobe.servers.recognition import at_host, showing_in
 from iqprobe.servers.server import Server
 
 # Hosted APIs come first, since they pass on the signs of the engines behind them.
@@ -45,16 +45,10 @@ def configured_dialect(name: str, table: Any) -> Dialect:
 
 def recognise_server(document: Any, headers: Mapping[str, str], url: str | None = None) -> str | None:
     """The server behind a reply or a model list, if it shows and the user could act on it."""
-    if url:
-        host = "." + host_of(url)
-        for server in SERVERS.values():
-            if server.signs.host and host.endswith("." + server.signs.host):
-                return server.name
-        if is_provider(url):
-            return None
-    fields = as_dict(document)
-    error = as_text(dig(fields, "error", "message") or fields.get("error") or fields.get("message"))
-    return next((server.name for server in SERVERS.values() if server.signs.show_in(fields, headers, error)), None)
+    server = at_host(SERVERS.values(), url)
+    if server is None and not is_provider(url):
+        server = showing_in(SERVERS.values(), document, headers)
+    return server.name if server else None
 
 
 def exact_prompt_tokens(document: Any) -> int | None:

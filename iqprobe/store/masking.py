@@ -39,6 +39,7 @@ _READABLE_HEADERS = frozenset(
         *("content-encoding", "content-length", "content-type", "transfer-encoding"),
         *("age", "cache-control", "cf-cache-status", "connection", "date", "server", "via", "x-cache", "x-powered-by"),
         *("retry-after", "retry-after-ms", "x-should-retry"),
+        "x-litellm-model-name",
     }
 )
 

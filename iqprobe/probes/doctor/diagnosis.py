@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from iqprobe.core.ci_case import CiCase
@@ -15,6 +15,7 @@ from iqprobe.store.failures import Seen
 Status = Literal["pass", "fail", "skipped", "inconclusive"]
 Verdict = Literal["ready", "broken", "inconclusive"]
 _EXIT_STATUS = {"ready": 0, "broken": 1, "inconclusive": 2}
+_GATEWAY_CHANGES_IT = "the gateway changes the request or the reply on the way"
 _SUITE = "iqprobe.doctor"
 
 
@@ -133,6 +134,17 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class UpstreamTest:
+    """How the failed step went on the server behind a gateway."""
+
+    url: str
+    model: str | None = None
+    protocol: str | None = None
+    run: str | None = None
+    at_fault: Literal["gateway", "server"] | None = None  # None if that could not be told
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     verdict: Verdict
     cause: Finding | None = None
@@ -144,6 +156,8 @@ class Diagnosis:
     run: str | None = None
     failure: str | None = None
     server: str | None = None
+    gateway: str | None = None
+    upstream: UpstreamTest | None = None
     model: str | None = None
     protocol: str | None = None
     requests: int = 0
@@ -158,7 +172,8 @@ class Diagnosis:
         findings = _distinct_findings(checks, cause)
         if deciding and cause:
             verdict: Verdict = "inconclusive" if cause.untested else "broken"
-            return cls(verdict, cause, deciding.evidence, deciding.alternative, findings, checks, abilities, **facts)
+            alternative = deciding.alternative or (_GATEWAY_CHANGES_IT if cause.is_in_doubt else None)
+            return cls(verdict, cause, deciding.evidence, alternative, findings, checks, abilities, **facts)
         verdict = "inconclusive" if any(check.status == "inconclusive" for check in checks) else "ready"
         return cls(verdict, findings=findings, checks=checks, abilities=abilities, **facts)
 
@@ -178,6 +193,8 @@ class Diagnosis:
             "run": self.run,
             "failure": self.failure,
             "server": self.server,
+            "gateway": self.gateway,
+            "upstream": asdict(self.upstream) if self.upstream else None,
             "model": self.model,
             "protocol": self.protocol,
             "requests": self.requests,

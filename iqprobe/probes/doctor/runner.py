@@ -102,6 +102,7 @@ class Doctor:
             run=str(session.run),
             failure=failure,
             server=session.server,
+            gateway=session.gateway.name if session.gateway else None,
             model=next((exchange.model for exchange in exchanges if exchange), None),
             protocol=self._client.protocol.name,
             requests=session.requests,
@@ -138,10 +139,21 @@ class Doctor:
             client.gate.limit = min(await inspector.server.slots(inspector.routes()) or _CONCURRENCY, _CONCURRENCY)
         if client.gate.limit > 1:
             for each in CORE_STEPS + FURTHER_STEPS:
-                client.tasks.start(each, partial(self._run, each))
+                if not self._is_past_last_step(each):
+                    client.tasks.start(each, partial(self._run, each))
+
+    def _is_past_last_step(self, step: CheckStep) -> bool:
+        names = [each.name for each in STEPS]
+        last = self._options.last_step
+        return last in names and step in STEPS and last not in names[STEPS.index(step) :]
+
+    def _has_passed(self, name: str | None) -> bool:
+        return any(check.name == name and check.status == "pass" for check in self._checks)
 
     async def _report(self, steps: Sequence[CheckStep]) -> AsyncIterator[CheckStep | Check]:
         for each in steps:
+            if self._is_past_last_step(each) and self._has_passed(self._options.last_step):
+                return
             yield each
             if check := await self._check(each):
                 yield check

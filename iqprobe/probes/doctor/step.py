@@ -17,6 +17,7 @@ class DoctorOptions:
     own_request: Payload | None = None
     template: PromptRenderer | None = None  # stands in where the server renders no prompts
     full: bool = False
+    last_step: str | None = None  # if the check of this name passes, the later ones are left out
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.shapes import read_shape
-from iqprobe.probes.doctor.diagnosis import Ability, Check, Diagnosis, Status, Usage, Verdict
+from iqprobe.probes.doctor.diagnosis import Ability, Check, Diagnosis, Status, UpstreamTest, Usage, Verdict
 
 
 class _StoredCheck(Struct):
@@ -36,6 +36,8 @@ class _Report(Struct):
     run: str | None = None
     failure: str | None = None
     server: str | None = None
+    gateway: str | None = None
+    upstream: UpstreamTest | None = None
     model: str | None = None
     protocol: str | None = None
     requests: int = 0

@@ -7,6 +7,7 @@ from iqprobe.probes.doctor.diagnosis import Check, Diagnosis
 from iqprobe.probes.doctor.step import CheckStep
 from iqprobe.report.terminal.results import BADGES, show_findings
 from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.servers.gateways.known import gateway_named
 from iqprobe.servers.known import server_named
 
 _STATUS = {
@@ -75,7 +76,10 @@ def _headline(diagnosis: Diagnosis) -> str:
             f"tool calls work here, through the second turn ({count(statuses.count('pass'), 'check')} passed{untold})"
         )
     if diagnosis.verdict == "broken" and diagnosis.cause:
-        return f"the fault is in the {diagnosis.cause.layer} layer"
+        at_fault = diagnosis.upstream.at_fault if diagnosis.upstream else None
+        if at_fault == "gateway":
+            return f"the fault is in {gateway_named(diagnosis.gateway).title}, and not in the server behind it"
+        return diagnosis.cause.where + (", and not in the gateway" if at_fault else "")
     return "the test could not be finished"
 
 
@@ -84,7 +88,10 @@ def _show_facts(screen: Screen, diagnosis: Diagnosis) -> None:
         if names := [ability.name for ability in diagnosis.abilities if ability.works is works]:
             screen.field(label, ", ".join(names))
     if tested := " on ".join(filter(None, [diagnosis.model, server_named(diagnosis.server).title])):
-        screen.field("Tested", f"{tested}, {diagnosis.protocol}")
+        through = f", through {gateway_named(diagnosis.gateway).title}" if diagnosis.gateway else ""
+        screen.field("Tested", f"{tested}{through}, {diagnosis.protocol}")
+    if upstream := diagnosis.upstream:
+        screen.field("Upstream", ", ".join(filter(None, [upstream.url, upstream.model, upstream.protocol])))
     used, usage = [count(diagnosis.requests, "request")], diagnosis.usage
     if usage.prompt_tokens:
         used.append(f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out")

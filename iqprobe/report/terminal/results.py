@@ -10,6 +10,7 @@ from iqprobe.core.result import Result
 from iqprobe.probes.landing import Landing, ProbeOutcome
 from iqprobe.report.excerpt import excerpt
 from iqprobe.report.terminal.screen import Screen, count
+from iqprobe.servers.gateways.known import gateway_named
 from iqprobe.servers.known import SERVERS
 from iqprobe.store.masking import mask_stream
 
@@ -85,7 +86,7 @@ def _headline(result: Result) -> str:
     if result.origin == UNKNOWN_FORM:
         return "the file is in no form that iqprobe knows"
     if lead := result.lead:
-        return f"the fault is in the {lead.layer} layer"
+        return lead.where
     came = "text" if result.kind == "text" else "a reply"
     if result.calls:
         came = count(len(result.calls), "tool call")
@@ -147,6 +148,8 @@ def _reply_facts(result: Result) -> list[str]:
     server = SERVERS.get(result.server or "")
     if exchange.model or server:
         facts.append(" on ".join(filter(None, [exchange.model, server.title if server else None])))
+    if result.gateway:
+        facts.append(f"through {gateway_named(result.gateway.name).title}")
     if result.protocol:
         facts.append(f"{result.protocol} stream" if result.stream else result.protocol)
     if exchange.status != 200:
