@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from iqprobe.checks.conversation.records import ComparableCall, Continuation, comparable, content_hash, decoded
+from iqprobe.checks.conversation.records import ComparableCall, Continuation, ExchangeRecord, comparable, content_hash
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import dump_json
-from iqprobe.core.paths import as_dict, dig, leaves
+from iqprobe.core.paths import as_count, as_dict, dig, leaves
 from iqprobe.core.request_view import RequestView
 from iqprobe.core.result import Result
 from iqprobe.schemas.tools import read_tools
@@ -22,8 +22,7 @@ _PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[^\W\dA-Za-z_]{1,3}|[^\w\s]{2,}|[^\w\s](
 _CHARACTERS_PER_TOKEN = 5
 _MOST_MARKUP_TOKENS = 30  # around one call or one turn
 _MOST_OPENING_TOKENS = 6  # that end the model's turn and open its next one, with nothing between them
-_FEWEST_RESULT_MARKUP_TOKENS = 3
-_SPACING_TOKENS = 2  # for each argument, which a template may write more tightly than the model did
+_FEWEST_RESULT_MARKUP_TOKENS = 2  # one that opens the results, and one that closes them
 # A number, two long words, or two Chinese or Japanese characters. The lookahead lets matches overlap.
 _QUOTABLE = re.compile(r"(?=((?<![\d.])\d[\d.]*\d|\b[^\W\d]{4,} [^\W\d]{4,}|[\u3040-\u9fff]{2}))")
 _MEDIA_FIELDS = frozenset(
@@ -40,16 +39,18 @@ def lasting_prompt_tokens(result: Result, request_view: RequestView) -> int | No
     return result.reply.prompt_tokens
 
 
-def lasting_completion_tokens(result: Result, calls: list[ComparableCall]) -> int | None:
-    """Of a reply that has only calls. A client or a template may drop reasoning, and the text beside a call."""
-    reply, tokens = result.reply, result.reply.completion_tokens
-    if not (calls and tokens) or result.reasoning or (reply.text or "").strip() or reply.others:
-        return None
-    usage = leaves(as_dict(dig(reply.document, "usage")))
-    if any(count and path[-1] == "reasoning_tokens" for path, count in usage):
-        return None
-    text = _written("", calls)
-    return tokens if _pieces(text) <= tokens <= _most_tokens(text, len(calls)) else None
+def writes_only_calls(result: Result, calls: list[ComparableCall]) -> bool:
+    """Whether the completion's tokens are all the calls'. Reasoning, or text beside a call, may not be sent back."""
+    reply, text = result.reply, _written("", calls)
+    if result.reasoning or (reply.text or "").strip() or reply.others or _usage(result, "reasoning_tokens"):
+        return False
+    return _pieces(text) <= (reply.completion_tokens or 0) <= _most_tokens(text, len(calls))
+
+
+def _usage(result: Result, *names: str) -> int | None:
+    """A count at any depth of the reply's usage, since each protocol nests it differently."""
+    counts = leaves(as_dict(dig(result.reply.document, "usage")))
+    return next((as_count(count) for path, count in counts if path[-1] in names), None)
 
 
 def check_growth(continuation: Continuation, result: Result, model: str | None) -> Iterator[Finding]:
@@ -64,7 +65,7 @@ def check_growth(continuation: Continuation, result: Result, model: str | None) 
     if growth < len(text) // _CHARACTERS_PER_TOKEN and growth < (needed := _fewest_tokens(text)):
         is_certain = _is_size_of_the_rest(continuation, growth)
         evidence = f"the new results alone take at least {needed:,}"
-    elif _leaves_no_room(continuation, growth, text):
+    elif _leaves_no_room(continuation, result, growth, text):
         # This rests on a few tokens, so it needs a server that is known to count what a template renders.
         is_certain = exact_prompt_tokens(result.reply.document) == after or bool(
             server_named(result.server).template_fix
@@ -120,16 +121,27 @@ def _is_size_of_the_rest(continuation: Continuation, growth: int) -> bool:
     return _fewest_tokens(_written("", calls)) <= growth <= _most_tokens(text, len(calls) + len(turns))
 
 
-def _leaves_no_room(continuation: Continuation, growth: int, results: str) -> bool:
+def _leaves_no_room(continuation: Continuation, result: Result, growth: int, results: str) -> bool:
     """For a short result: whether the prompt grew by the model's own turn and the next turn's opening, and no more."""
     earlier = continuation.earlier
-    if earlier.completion_tokens is None or not _keeps_the_calls(continuation):
+    room = growth - (earlier.completion_tokens or 0)
+    if not (earlier.completion_tokens and 0 <= room <= _MOST_OPENING_TOKENS):
         return False
-    room = growth - earlier.completion_tokens
-    if not 0 <= room <= _MOST_OPENING_TOKENS:
+    needed = _pieces(results) + _FEWEST_RESULT_MARKUP_TOKENS
+    if _is_reply_cached(earlier, result):
+        return room < needed
+    if not (earlier.writes_only_calls and _keeps_the_calls(continuation)):
         return False
-    arguments = sum(1 for call in earlier.calls for _ in leaves(decoded(call.arguments)))
-    return room + _SPACING_TOKENS * arguments < _pieces(results) + _FEWEST_RESULT_MARKUP_TOKENS * len(earlier.calls)
+    # A template may write the arguments without the spaces that the model put after each colon and comma.
+    spaces = sum(call.arguments.count(": ") + call.arguments.count(", ") for call in earlier.calls)
+    return room + spaces < needed
+
+
+def _is_reply_cached(earlier: ExchangeRecord, result: Result) -> bool:
+    """Whether the server reused all of its earlier reply, which shows that the prompt has it token for token."""
+    whole = (earlier.prompt_tokens or 0) + (earlier.completion_tokens or 0)
+    # The last token of a reply is never read back, so it may not be in the cache.
+    return _usage(result, "cached_tokens", "cache_read_input_tokens") in (whole - 1, whole)
 
 
 def _keeps_the_calls(continuation: Continuation) -> bool:

@@ -114,7 +114,8 @@ class ExchangeRecord:
     is_answered: bool  # a whole reply came
     is_sound: bool  # and it had no error, which a client would be right to repair
     prompt_tokens: int | None  # None if the next prompt may rightly leave out some of this one
-    completion_tokens: int | None  # None if they may include some that the next prompt leaves out
+    completion_tokens: int | None
+    writes_only_calls: bool  # so the next prompt holds about all of the completion's tokens
     is_continued: bool = False
     rounds: tuple[tuple[int, int], ...] = ()  # the hashes of the calls and the results of each of the latest turns
     prefix_changes: int = 0  # in how many turns in a row the history's beginning has changed

@@ -76,7 +76,8 @@ def _record(
         is_answered=is_answered,
         is_sound=is_answered and not (has_faulty_call or any(found.has_tag("one_call") for found in result.findings)),
         prompt_tokens=growth.lasting_prompt_tokens(result, request_view),
-        completion_tokens=growth.lasting_completion_tokens(result, calls),
+        completion_tokens=reply.completion_tokens,
+        writes_only_calls=growth.writes_only_calls(result, calls),
     )
 
 
