@@ -15,9 +15,10 @@ from iqprobe.core.exchange import Exchange
 from iqprobe.core.result import Result
 from iqprobe.serve.job import Job
 from iqprobe.serve.request_body import parse_request
+from iqprobe.store.credentials import Secret
 from iqprobe.store.failures import FailureStore
 from iqprobe.store.files import read_json, write_json
-from iqprobe.store.masking import protecting, secrets_in
+from iqprobe.store.masking import keys_in_reply, protecting, secrets_in
 from iqprobe.store.recording import META, write_assembled
 from iqprobe.wire.read import read_reply
 
@@ -58,19 +59,27 @@ class CheckWorker:
         result = self._judge(exchange, self._rules)
         if job.unread_request and result.ok:  # a fault in the reply stands, but a pass needs the request too
             result.findings = finish([*result.findings, job.unread_request], self._rules)
-        with protecting([*job.secrets, *secrets_in(exchange)]):
+        with protecting(job.secrets):
             self._store.archive(result)
             with suppress(CannotStore):  # the verdict does not rest on these files
                 if left_at_the_end:
                     write_json(folder / META, read_json(folder / META) | {"ending": "complete", "detail": ""})
                 if result.stream and result.reply.document:
-                    write_assembled(folder, result.reply.document)
+                    with protecting(_later_secrets(job)):
+                        write_assembled(folder, result.reply.document)
         # After archiving, since a failure file holds one exchange, and could not show a fault between turns again.
         self._tracker.follow(result)
         # The report needs none of the large parts, so they are not sent back.
         job.drop_bodies()
         result.reply = replace(result.reply, document=None, origins={}, others=[])
         return result
+
+
+def _later_secrets(job: Job) -> list[Secret]:
+    """Those that the disk writer's search of the request's bytes could not find."""
+    # Some clients escape characters such as & and /, which hides what stands around a key.
+    has_escapes = b"\\u00" in job.request_body or b"\\/" in job.request_body
+    return secrets_in(job.exchange) if has_escapes else keys_in_reply(job.exchange.body)
 
 
 def _is_whole(exchange: Exchange) -> bool:

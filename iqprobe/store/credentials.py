@@ -252,7 +252,7 @@ def keys_in_path(path: str) -> list[str]:
 def _field_values(value: Any, name: str, *, in_conversation: bool) -> Iterator[str]:
     """The credentials that the fields of a request's body name, at any depth."""
     if isinstance(value, str):
-        if _is_credential_field(name, value, in_conversation):
+        if _may_name_a_credential(name) and _is_credential_field(name, value, in_conversation):
             yield from _header_values(name, value)
         elif not in_conversation and value.startswith(("http://", "https://", "ws://", "wss://")):
             yield from _url_values(value)
@@ -288,7 +288,7 @@ def _may_name_a_credential(name: str) -> bool:
 
 def _is_credential_field(name: str, value: str, in_conversation: bool) -> bool:
     """A body's fields are named freely, so an unclear name counts only with a value that looks the part."""
-    if not _may_name_a_credential(name) or not _is_credential(name, value) or _is_file_path(value):
+    if not _is_credential(name, value) or _is_file_path(value):
         return False
     words = _words(name)
     if words[-1] in ("key", "keys") and not _CLEAR_WORDS.search(" ".join(words)) and not name.isupper():

@@ -19,6 +19,11 @@ _KEY_CHARACTERS = re.compile(r"[\w.+/=~-]{16,}", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _CACHED_BYTES = 1024  # every request of a run repeats the same headers, URL and short texts
 
+# Most keys lie in a long word: an unbroken run of these characters. Ordinary text has few such words.
+_IN_WORD = bytes(ord("w") if re.match(rb"[\w.+/=~-]", bytes([byte])) else ord(" ") for byte in range(256))
+_LONG_WORD = re.compile(b"w" * 16 + b"w*")
+_LONGEST_NAME = 24  # bytes between the start of a name, such as access_key, and its value
+
 # The prefix of each provider's keys, and a pattern for the rest.
 _FORMATS = {
     b"sk-": rb"(?=[\w-]{0,200}?(?:[\dA-Z]|[a-z]{16}))[\w-]{16,}",  # OpenAI, Anthropic, DeepSeek and many more
@@ -39,10 +44,10 @@ _FORMATS = {
 }
 # Text that gives a key away, and a pattern for what follows, whose group is the key.
 _CONTEXTS = {
-    b"Bearer ": rb"((?=[\w.+/~-]{0,200}\d)[\w.+/~-]{20,}=*)",
     b"://": rb"[\w.%-]{0,100}+:([\w.%+~!$*=-]{6,200}+)@",
     b"PRIVATE KEY-----": rb"(?:\s|\\+[rn])++((?:[A-Za-z0-9+/=\s]++|\\+[rn/])++)(?=-----END)",
 }
+_BEARER = rb"Bearer ((?=[\w.+/~-]{0,200}\d)[\w.+/~-]{20,}=*)"
 # The end of a name in lower case, and a pattern for what may not, or must, come before it.
 _NAMES = {
     b"key": rb"(?:(?<=apikey)|(?<=api[_-]key)|(?<=(?:access|secret|master)[_-]key)|(?<=[?&]key))",
@@ -93,19 +98,40 @@ def _cached_spans(data: bytes) -> tuple[Span, ...]:
 
 
 def _find_spans(data: bytes) -> list[Span]:
-    return [(start, end) for start, end in _candidates(data) if not is_placeholder(data[start:end].decode())]
+    spans = list(_in_contexts(data))
+    # Each pattern takes a pass over the text. So they are first tried on its long words, which are a small part of it.
+    if (long_words := _long_words(data)) and any(_in_words(long_words)):
+        spans += _in_words(data)
+    return [(start, end) for start, end in spans if not is_placeholder(data[start:end].decode())]
 
 
-def _candidates(data: bytes) -> Iterator[Span]:
+def _long_words(data: bytes) -> bytes:
+    """Each with enough of the text before it to hold a name."""
+    parts, previous_end = [], 0
+    for word in _LONG_WORD.finditer(data.translate(_IN_WORD)):
+        start, end = word.span()
+        if start - _LONGEST_NAME > previous_end:
+            parts.append(b"\n")
+            previous_end = start - _LONGEST_NAME
+        parts.append(data[previous_end:end])
+        previous_end = end
+    return b"".join(parts)
+
+
+def _in_contexts(data: bytes) -> Iterator[Span]:
+    for context, rest in _CONTEXTS.items():
+        if context in data:
+            yield from (found.span(1) for found in re.finditer(context + rest, data))
+
+
+def _in_words(data: bytes) -> Iterator[Span]:
     # Looking for fixed text is many times faster than one pattern with alternatives, and compiles few patterns.
     for prefix, rest in _FORMATS.items():
         if prefix in data:
             start = re.escape(prefix)
             begins_a_word = rb"(?:(?<![A-Za-z0-9]%b)|(?<=\\[nrt]%b))" % (start, start)
             yield from (found.span() for found in re.finditer(start + begins_a_word + rest, data))
-    for context, rest in _CONTEXTS.items():
-        if context in data:
-            yield from (found.span(1) for found in re.finditer(context + rest, data))
+    yield from (found.span(1) for found in re.finditer(_BEARER, data))
     lowered = data.lower()
     for name, before in _NAMES.items():
         if name in lowered:

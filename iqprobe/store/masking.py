@@ -107,13 +107,7 @@ class Masker:
 
     def mask_headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Every name is kept, and only the values that are known to be harmless."""
-        return {name.lower(): self._mask_header(name.lower(), value) for name, value in headers}
-
-    def _mask_header(self, name: str, value: str) -> str:
-        if name == "location":
-            return self.mask_url(value)
-        is_version = name.endswith("version") and not looks_like_key(value)
-        return self.mask_text(value) if is_version or name in _READABLE_HEADERS else MASK
+        return {name.lower(): _mask_header(self, name.lower(), value) for name, value in headers}
 
     def masked_values(self, request: Any) -> list[MaskedValue]:
         """The strings of a request that masking changes, and where each one's secret came from."""
@@ -125,6 +119,14 @@ class Masker:
                 header = next((secret.header for secret in inside if secret.header), None)
                 found.append(MaskedValue(path, variable, header))
         return found
+
+
+@lru_cache(maxsize=128)
+def _mask_header(masker: Masker, name: str, value: str) -> str:
+    if name == "location":
+        return masker.mask_url(value)
+    is_version = name.endswith("version") and not looks_like_key(value)
+    return masker.mask_text(value) if is_version or name in _READABLE_HEADERS else MASK
 
 
 @lru_cache(maxsize=16)
@@ -251,7 +253,9 @@ class _Protected:
         latest = dict.fromkeys(recent)
         earlier = [secret for secret in self.recent if secret not in latest]
         self.recent = [*earlier[-_RECENT_SECRETS:], *latest]
-        self.masker = Masker([*self.lasting, *self.recent])
+        # Most requests bring the same secrets as the one before.
+        if (secrets := list(dict.fromkeys([*self.lasting, *self.recent]))) != self.masker.secrets:
+            self.masker = Masker(secrets)
 
 
 _protected = _Protected()
@@ -300,7 +304,11 @@ def protect_exchange(exchange: Exchange) -> None:
 
 def secrets_in(exchange: Exchange) -> list[Secret]:
     sent = find_secrets(url=exchange.url or "", request=exchange.request, body=encode_json(exchange.request))
-    return [*sent, *_StreamText(exchange.body).find_keys()]
+    return [*sent, *keys_in_reply(exchange.body)]
+
+
+def keys_in_reply(body: bytes) -> list[Secret]:
+    return _StreamText(body).find_keys()
 
 
 @contextmanager

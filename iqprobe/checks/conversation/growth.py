@@ -5,7 +5,6 @@ iqprobe has no tokenizer, so it works with bounds that hold for any tokenizer.
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from iqprobe.checks.conversation.records import ComparableCall, Continuation, ExchangeRecord, comparable, content_hash
 from iqprobe.core.finding import Finding
@@ -20,11 +19,13 @@ from iqprobe.servers.known import exact_prompt_tokens, server_named
 _PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[^\W\dA-Za-z_]{1,3}|[^\w\s]{2,}|[^\w\s](?![^\W\d])")
 # A gateway that estimates its counts allows about four characters for a token. They must pass too.
 _CHARACTERS_PER_TOKEN = 5
-_MOST_MARKUP_TOKENS = 30  # around one call or one turn
+_MOST_CALL_MARKUP_TOKENS = 30
+_MOST_TURN_MARKUP_TOKENS = 12
 _MOST_OPENING_TOKENS = 6  # that end the model's turn and open its next one, with nothing between them
 _FEWEST_RESULT_MARKUP_TOKENS = 2  # one that opens the results, and one that closes them
 # A number, two long words, or two Chinese or Japanese characters. The lookahead lets matches overlap.
 _QUOTABLE = re.compile(r"(?=((?<![\d.])\d[\d.]*\d|\b[^\W\d]{4,} [^\W\d]{4,}|[\u3040-\u9fff]{2}))")
+_UNCERTAIN_FIX = "The counts alone do not prove this. `iqprobe doctor` shows whether results reach the model."
 _MEDIA_FIELDS = frozenset(
     {"image_url", "images", "source", "file", "file_id", "file_data", "fileData", "inline_data", "inlineData"}
     | {"input_audio", "video_url"}
@@ -53,38 +54,41 @@ def _usage(result: Result, *names: str) -> int | None:
     return next((as_count(count) for path, count in counts if path[-1] in names), None)
 
 
+def _cached_tokens(result: Result) -> int | None:
+    return _usage(result, "cached_tokens", "cache_read_input_tokens")
+
+
 def check_growth(continuation: Continuation, result: Result, model: str | None) -> Iterator[Finding]:
     earlier, results = continuation.earlier, continuation.results
     before, after = earlier.prompt_tokens, result.reply.prompt_tokens
     if not (before and after and earlier.calls and results and model == earlier.model and _only_adds(continuation)):
         return
-    # A count that stays or falls is made up, or leaves out what was cached.
     growth, text = after - before, "\n".join(turn.text or "" for turn in results)
+    # A count that stays or falls is made up, or leaves out what was cached.
     if growth <= 0 or not text.strip():
         return
+    is_exact = exact_prompt_tokens(result.reply.document) == after
+    # The first test is the quick one, which a sound prompt usually fails.
     if growth < len(text) // _CHARACTERS_PER_TOKEN and growth < (needed := _fewest_tokens(text)):
         is_certain = _is_size_of_the_rest(continuation, growth)
         evidence = f"the new results alone take at least {needed:,}"
     elif _leaves_no_room(continuation, result, growth, text):
         # This rests on a few tokens, so it needs a server that is known to count what a template renders.
-        is_certain = exact_prompt_tokens(result.reply.document) == after or bool(
-            server_named(result.server).template_fix
-        )
-        evidence = (
-            f"the model's own turn took {earlier.completion_tokens:,} of them, which leaves no room for the result"
-        )
+        is_certain = is_exact or bool(server_named(result.server).template_fix)
+        evidence = f"the model's own call took {earlier.completion_tokens:,} of them, which leaves no room for a result"
     else:
         return
-    request = result.exchange.request if result.exchange else None
-    if _is_count_credible(continuation, before) and not _has_media(request) and not _quotes(continuation, result, text):
-        message = f"the prompt grew by only {growth:,} tokens since turn {earlier.turn}, and {evidence}"
-        if is_certain:
-            yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at)
-        else:
-            fix = (
-                "The counts alone do not prove this. Run `iqprobe doctor`, which shows whether results reach the model."
-            )
-            yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at, level="warning", fix=fix)
+    if before < _pieces(_earlier_text(continuation)):
+        return  # the count is not of the whole prompt
+    if not is_exact and _may_leave_out_the_cache(continuation, result, after, text):
+        return
+    if _has_media(result) or _quotes(continuation, result, text):
+        return
+    message = f"the prompt grew by only {growth:,} tokens since turn {earlier.turn}, and {evidence}"
+    if is_certain:
+        yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at)
+    else:
+        yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at, level="warning", fix=_UNCERTAIN_FIX)
 
 
 def _only_adds(continuation: Continuation) -> bool:
@@ -108,9 +112,10 @@ def _fewest_tokens(text: str) -> int:
     return min(_pieces(text), len(text) // _CHARACTERS_PER_TOKEN)
 
 
-def _most_tokens(text: str, turns_and_calls: int) -> int:
+def _most_tokens(text: str, calls: int, turns: int = 0) -> int:
     """Two bytes for a token is about twice what ordinary text takes."""
-    return len(text.encode("utf-8", "replace")) // 2 + _MOST_MARKUP_TOKENS * turns_and_calls
+    markup = _MOST_CALL_MARKUP_TOKENS * calls + _MOST_TURN_MARKUP_TOKENS * turns
+    return len(text.encode("utf-8", "replace")) // 2 + markup
 
 
 def _is_size_of_the_rest(continuation: Continuation, growth: int) -> bool:
@@ -118,7 +123,7 @@ def _is_size_of_the_rest(continuation: Continuation, growth: int) -> bool:
     calls, turns = continuation.earlier.calls, continuation.new_turns
     others = [turn for turn in turns if turn.role != "tool"]
     text = _written(" ".join(f"{turn.text or ''} {turn.reasoning}" for turn in others), calls)
-    return _fewest_tokens(_written("", calls)) <= growth <= _most_tokens(text, len(calls) + len(turns))
+    return _fewest_tokens(_written("", calls)) <= growth <= _most_tokens(text, len(calls), len(turns))
 
 
 def _leaves_no_room(continuation: Continuation, result: Result, growth: int, results: str) -> bool:
@@ -141,7 +146,7 @@ def _is_reply_cached(earlier: ExchangeRecord, result: Result) -> bool:
     """Whether the server reused all of its earlier reply, which shows that the prompt has it token for token."""
     whole = (earlier.prompt_tokens or 0) + (earlier.completion_tokens or 0)
     # The last token of a reply is never read back, so it may not be in the cache.
-    return _usage(result, "cached_tokens", "cache_read_input_tokens") in (whole - 1, whole)
+    return _cached_tokens(result) in (whole - 1, whole)
 
 
 def _keeps_the_calls(continuation: Continuation) -> bool:
@@ -155,13 +160,16 @@ def _earlier_text(continuation: Continuation) -> str:
     return " ".join([*(turn.text or "" for turn in turns), *(f"{tool.name} {tool.description}" for tool in tools)])
 
 
-def _is_count_credible(continuation: Continuation, earlier_count: int) -> bool:
-    """A count that could not hold the earlier request is not of the whole prompt."""
-    return earlier_count >= _pieces(_earlier_text(continuation))
+def _may_leave_out_the_cache(continuation: Continuation, result: Result, count: int, results: str) -> bool:
+    """Some gateways count only what was not cached. Then the count could be that of the new turns alone."""
+    calls = continuation.earlier.calls
+    most = _most_tokens(_written(results, calls), len(calls), len(continuation.new_turns))
+    return bool(_cached_tokens(result)) and _fewest_tokens(results) <= count <= most
 
 
-def _has_media(request: Any) -> bool:
+def _has_media(result: Result) -> bool:
     """An agent that drops an old screenshot makes room for a new result, with no change in the history's text."""
+    request = result.exchange.request if result.exchange else None
     history = {key: value for key, value in as_dict(request).items() if key != "tools"}
     return any(not _MEDIA_FIELDS.isdisjoint(path) for path, _ in leaves(history))
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.jsontext import json_or_none
-from iqprobe.core.paths import as_list, as_text
+from iqprobe.core.paths import as_text
 from iqprobe.core.reply import Reply
 from iqprobe.core.request_view import PastCall, RequestView, Turn
+from iqprobe.schemas.tools import read_tools
 from iqprobe.wire.chat_style import SYSTEM_ROLES
 
 _RECORD_BYTES = 2048  # of a record and its index entries, apart from its history and its calls
@@ -70,7 +71,7 @@ class RequestHashes:
     def of(cls, request_view: RequestView) -> "RequestHashes":
         turns = request_view.turns
         hashes = [turn_hash(turn) for turn in turns]
-        tools = [hash(repr(tool)) for tool in as_list(request_view.tools)]
+        tools = [hash(repr(tool.declaration)) for tool in read_tools(request_view.tools)]
         leading = next((index for index, turn in enumerate(turns) if turn.role not in SYSTEM_ROLES), len(turns))
         system = "".join(turn.text or "" for turn in turns[:leading]).encode("utf-8", "replace")
         last_reply = last_assistant_turn(turns)
