@@ -1,7 +1,22 @@
 """OpenCode, with its provider for OpenAI-compatible servers."""
 
-from iqprobe.agents.agent import Agent
-from iqprobe.agents.shape import Message, Shape
+from typing import Any
+
+from iqprobe.agents.agent import Agent, Setting
+from iqprobe.agents.configuration import Configuration, Target, as_json
+from iqprobe.agents.shape import Message, Shape, Size
+
+_KEY_VARIABLE = "LOCAL_API_KEY"
+_LIMIT = 32000
+
+
+def _configure(target: Target) -> Configuration:
+    model: dict[str, Any] = {"limit": {"context": target.context, "output": _LIMIT}} if target.context else {}
+    options = {"baseURL": target.url, "apiKey": f"{{env:{_KEY_VARIABLE}}}"}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {target.model: model}}
+    content = as_json({"model": f"local/{target.model}", "provider": {"local": provider}})
+    return target.configuration(["opencode"], _KEY_VARIABLE, file="~/.config/opencode/opencode.json", content=content)
+
 
 OPENCODE = Agent(
     name="opencode",
@@ -10,10 +25,15 @@ OPENCODE = Agent(
     shape=Shape(
         "openai-chat",
         opening=(Message("system"), Message("user")),
-        limit=32000,
+        size=Size(text=5720, schemas=1310),
+        limit=_LIMIT,
         options={"tool_choice": "auto", "stream_options": {"include_usage": True}},
         parameter_kinds=("number", "boolean", "enum", "default", "bounds", "objects"),
         schema_fields={"$schema": "https://json-schema.org/draft/2020-12/schema"},
     ),
-    prompt_tokens=7200,
+    configure=_configure,
+    limit_setting=Setting(variable="OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"),
+    settings={"stream_options": Setting(text='Set "includeUsage": false in "options" in opencode.json.')},
+    tolerates=("DELTA_INDEX_GAP", "DELTA_NAME_REPEATED"),
+    fails_on=("FINISH_REASON_INVALID",),  # it asks the model again, without end
 )

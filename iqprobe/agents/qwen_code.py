@@ -1,7 +1,22 @@
 """Qwen Code."""
 
-from iqprobe.agents.agent import Agent
-from iqprobe.agents.shape import Message, Shape
+from iqprobe.agents.agent import Agent, Setting, finish_reason
+from iqprobe.agents.configuration import Configuration, Target, as_json
+from iqprobe.agents.shape import Message, Shape, Size
+from iqprobe.core.result import Result
+
+
+def _configure(target: Target) -> Configuration:
+    command, env = ["qwen", "--auth-type", "openai"], {"OPENAI_BASE_URL": target.url, "OPENAI_MODEL": target.model}
+    if not target.context:
+        return target.configuration(command, "OPENAI_API_KEY", env)
+    content = as_json({"model": {"generationConfig": {"contextWindowSize": target.context}}})
+    return target.configuration(command, "OPENAI_API_KEY", env, "~/.qwen/settings.json", content)
+
+
+def _cannot_read(result: Result) -> str | None:
+    return None if finish_reason(result) else "a stream without a finish reason"
+
 
 QWEN_CODE = Agent(
     name="qwen-code",
@@ -10,6 +25,7 @@ QWEN_CODE = Agent(
     shape=Shape(
         "openai-chat",
         opening=(Message("system"), Message("user", parts=1), Message("assistant"), Message("user", parts=1)),
+        size=Size(text=13140, schemas=1340),
         limit=8000,
         options={"stream_options": {"include_usage": True}},
         parameter_kinds=(
@@ -19,5 +35,8 @@ QWEN_CODE = Agent(
         schema_fields={"$schema": "http://json-schema.org/draft-07/schema#", "additionalProperties": False},
         result_in_parts=True,
     ),
-    prompt_tokens=14600,
+    configure=_configure,
+    limit_setting=Setting(variable="QWEN_CODE_MAX_OUTPUT_TOKENS"),
+    tolerates=("CALL_ID_MISSING", "DELTA_INDEX_MISSING", "DELTA_INDEX_GAP", "DELTA_NAME_REPEATED"),
+    cannot_read=_cannot_read,
 )

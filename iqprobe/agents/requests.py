@@ -57,11 +57,13 @@ def first_request(shape: Shape, marks: Marks | None = None) -> Request:
     return request
 
 
-def second_request(shape: Shape, marks: Marks | None = None, turn: Request | None = None) -> Request:
+def second_request(
+    shape: Shape, marks: Marks | None = None, turn: Request | None = None, result: str = _RESULT
+) -> Request:
     """The first request, a call and its result. `turn` is the model's own call, as a protocol's `echo` gives it."""
     marks, protocol = marks or {}, PROTOCOLS[shape.protocol]
     turn = turn or _made_up_turn(marks.get(CALL.name, ""))
-    text = _RESULT + marks.get(RESULT.name, "")
+    text = result + marks.get(RESULT.name, "")
     content = [{"type": "text", "text": text}] if shape.result_in_parts else text
     results = [{"role": "tool", "tool_call_id": call.get("id"), "content": content} for call in turn["tool_calls"]]
     turn = turn | {"content": turn.get("content") or shape.empty_content}

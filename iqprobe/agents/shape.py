@@ -18,10 +18,18 @@ class Message(NamedTuple):
     parts: int = 0  # how many parts of text its content has; 0 if the content is a string
 
 
+class Size(NamedTuple):
+    """Of an agent's first request in an empty project, in tokens of Granite 4's vocabulary."""
+
+    text: int = 0  # the messages, and the descriptions in the tools
+    schemas: int = 0  # the rest of the tools, written as JSON
+
+
 @dataclass(frozen=True, slots=True)
 class Shape:
     protocol: str
     opening: tuple[Message, ...]  # the first request's messages; the last user message asks the question
+    size: Size
     limit: int | None = None  # the output limit that it asks for
     limit_field: str = "max_tokens"
     options: Mapping[str, Any] = field(default_factory=dict)  # the request's other fields
@@ -31,3 +39,4 @@ class Shape:
     schema_fields: Mapping[str, Any] = field(default_factory=dict)  # at the top of a tool's schema
     result_in_parts: bool = False  # a tool's result is a list of parts, and not a string
     empty_content: str | None = ""  # the content of an assistant message that has only calls
+    namespace_size: Size = field(default_factory=Size)  # apart from `size`, since some servers drop these tools

@@ -8,7 +8,15 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, LevelOptions, RunsFolder
 from iqprobe.cli.output import Output
 from iqprobe.probes.readback.reader import RunReader
-from iqprobe.probes.readback.show import is_unreadable, list_runs, query_response, raw_response, read_back, stored_rates
+from iqprobe.probes.readback.show import (
+    agent_diagnoses,
+    is_unreadable,
+    list_runs,
+    query_response,
+    raw_response,
+    read_back,
+    stored_rates,
+)
 from iqprobe.report.terminal.results import show_named_result
 from iqprobe.report.terminal.runs import show_listed_run, show_part_of_run
 from iqprobe.report.terminal.screen import Screen
@@ -81,4 +89,8 @@ def _show_run(output: Output, store: RunStore, name: str, levels: LevelOptions) 
             reporters.add(outcome)
             if is_unreadable(outcome):
                 status = 2
+    if not output.as_json and (diagnoses := agent_diagnoses(reader)):
+        from iqprobe.report.terminal.agents import show_agents_summary
+
+        show_agents_summary(Screen(), diagnoses)
     return status

@@ -47,9 +47,7 @@ class EndpointsRun:
     def note_outcome(self, endpoint: str, outcome: Outcome) -> None:
         if isinstance(outcome, Diagnosis):
             code = outcome.cause.code if outcome.cause else ""
-            self._cells.append(
-                Cell(endpoint, outcome.to_dict().get("agent") or "", outcome.verdict, outcome.exit_status, code)
-            )
+            self._cells.append(Cell(endpoint, outcome.agent or "", outcome.verdict, outcome.exit_status, code))
         elif outcome.exit_status and endpoint not in self._first_errors:
             self._first_errors[endpoint] = next((each.code for each in outcome.findings if each.is_error), "")
 

@@ -3,6 +3,8 @@
 import os
 import re
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -29,13 +31,14 @@ class Run:
 
     def __init__(self, folder: Path, about: dict[str, Any]) -> None:
         self.folder, self.about = folder, about
-        self._numbers = count(1)
+        self._numbers: defaultdict[str | None, Iterator[int]] = defaultdict(lambda: count(1))
 
     def __str__(self) -> str:
         return self.folder.as_posix()
 
-    def next_folder(self) -> Path:
-        return self.numbered(next(self._numbers))
+    def next_folder(self, subfolder: str | None = None) -> Path:
+        folder = self.numbered(next(self._numbers[subfolder]))
+        return self.folder / subfolder / folder.name if subfolder else folder
 
     def numbered(self, number: int) -> Path:
         return self.folder / f"{number:03}"

@@ -1,7 +1,6 @@
 """How doctor sends its requests."""
 
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -39,11 +38,10 @@ class Sent(NamedTuple):
 
 class DoctorClient:
     def __init__(self, session: Session, seed: int) -> None:
-        self.session, self._seed = session, seed
+        self.session, self.seed = session, seed
         self.protocol = session.protocol_for(Payload({}))
         self.gate, self.tasks = Gate(), SharedTasks()
         self.limit = SHORT_LIMIT  # of output tokens
-        self._experiments = count(1)
         self._sent: dict[str | None, Sent] = {}
 
     def fit_limit_to(self, greeting: Result) -> None:
@@ -55,7 +53,7 @@ class DoctorClient:
 
     def random_value(self, purpose: str) -> str:
         """It depends on the purpose and not on the order of steps, so that a recorded run can be replayed."""
-        return unguessable(Random(f"{self._seed} {purpose}"))
+        return unguessable(Random(f"{self.seed} {purpose}"))
 
     def payload(self, request: Request, expect: Expect | None = None, *, stream: bool = False) -> Payload:
         fields = {"max_tokens": self.limit, "temperature": 0} | request
@@ -126,8 +124,7 @@ class DoctorClient:
         return result
 
     def _next_folder(self, subfolder: str | None) -> Path:
-        run = self.session.run
-        return run.folder / subfolder / f"{next(self._experiments):03}" if subfolder else run.next_folder()
+        return self.session.run.next_folder(subfolder)
 
 
 def is_down(result: Result) -> bool:

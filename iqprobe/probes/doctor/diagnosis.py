@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from iqprobe.agents.configuration import Configuration
 from iqprobe.core.ci_case import CiCase
 from iqprobe.core.code import Layer, Level
 from iqprobe.core.finding import Finding
@@ -145,6 +146,15 @@ class UpstreamTest:
 
 
 @dataclass(frozen=True, slots=True)
+class AgentOutlook:
+    """What speaks against an agent that was not tested."""
+
+    agent: str
+    is_ruled_out: bool
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     verdict: Verdict
     cause: Finding | None = None
@@ -163,6 +173,9 @@ class Diagnosis:
     requests: int = 0
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
+    agent: str | None = None  # if it is set, the verdict is that agent's
+    configuration: Configuration | None = None  # points that agent at the endpoint
+    agent_outlooks: Sequence[AgentOutlook] = ()
 
     @classmethod
     def of_checks(cls, checks: Sequence[Check], **facts: Any) -> "Diagnosis":
@@ -183,6 +196,7 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "agent": self.agent,
             "verdict": self.verdict,
             "cause": self.cause.to_dict() if self.cause else None,
             "evidence": list(self.evidence),
@@ -200,19 +214,21 @@ class Diagnosis:
             "requests": self.requests,
             "usage": {"prompt_tokens": self.usage.prompt_tokens, "completion_tokens": self.usage.completion_tokens},
             "seconds": self.seconds,
+            "configuration": asdict(self.configuration) if self.configuration else None,
+            "agent_outlooks": [asdict(outlook) for outlook in self.agent_outlooks],
         }
 
     def ci_cases(self) -> list[CiCase]:
         """An ability that doesn't work is skipped, since it fails no build."""
-        cases = []
+        suite, cases = f"{_SUITE}.{self.agent}" if self.agent else _SUITE, []
         for check in self.checks:
             notes = [f"Evidence: {line}" for line in check.evidence]
             if check.alternative:
                 notes.append(f"Or else: {check.alternative}")
             is_skipped = check.status != "pass"
-            cases.append(CiCase(_SUITE, check.name, check.findings, check.title, skipped=is_skipped, notes=notes))
+            cases.append(CiCase(suite, check.name, check.findings, check.title, skipped=is_skipped, notes=notes))
         for ability in self.abilities:
-            cases.append(CiCase(_SUITE, f"optional: {ability.name}", [], ability.detail, skipped=not ability.works))
+            cases.append(CiCase(suite, f"optional: {ability.name}", [], ability.detail, skipped=not ability.works))
         return cases
 
 

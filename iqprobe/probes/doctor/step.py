@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
+from iqprobe.agents.agent import Agent
 from iqprobe.inputs.payload import Payload
 from iqprobe.probes.doctor.client import DoctorClient
 from iqprobe.probes.doctor.diagnosis import Check
@@ -18,6 +19,8 @@ class DoctorOptions:
     template: PromptRenderer | None = None  # stands in where the server renders no prompts
     full: bool = False
     last_step: str | None = None  # if the check of this name passes, the later ones are left out
+    agent: Agent | None = None  # the one that the steps are run for
+    announce: Callable[[str], None] = lambda text: None  # tells the user of a large request before it is sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,11 @@ class DoctorState:
     options: DoctorOptions
     results: Mapping["Step[Any]", Any] = field(default_factory=dict)
     reported: Sequence[Check] = ()  # only for a review, which runs when the other steps have ended
+
+    @property
+    def agent(self) -> Agent:
+        assert self.options.agent
+        return self.options.agent
 
     def __getitem__(self, needed: "Step[T]") -> T:
         return cast(T, self.results[needed])

@@ -5,9 +5,19 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from iqprobe.agents.configuration import Configuration
 from iqprobe.core.finding import Finding
 from iqprobe.core.shapes import read_shape
-from iqprobe.probes.doctor.diagnosis import Ability, Check, Diagnosis, Status, UpstreamTest, Usage, Verdict
+from iqprobe.probes.doctor.diagnosis import (
+    Ability,
+    AgentOutlook,
+    Check,
+    Diagnosis,
+    Status,
+    UpstreamTest,
+    Usage,
+    Verdict,
+)
 
 
 class _StoredCheck(Struct):
@@ -43,6 +53,9 @@ class _Report(Struct):
     requests: int = 0
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
+    agent: str | None = None
+    configuration: Configuration | None = None
+    agent_outlooks: list[AgentOutlook] = []
 
 
 def read_diagnosis(report: Any, source: Path) -> Diagnosis:

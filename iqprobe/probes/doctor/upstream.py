@@ -11,8 +11,9 @@ from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import SeenGateway
 from iqprobe.probes.doctor.diagnosis import Check, Diagnosis, UpstreamTest, Usage, deciding_check
-from iqprobe.probes.doctor.runner import MOST_REQUESTS, Doctor
+from iqprobe.probes.doctor.runner import Doctor
 from iqprobe.probes.doctor.step import DoctorOptions
+from iqprobe.probes.doctor.step_runner import MOST_REQUESTS
 from iqprobe.probes.doctor.steps import connection
 from iqprobe.probes.doctor.steps.consistency import consistency
 from iqprobe.servers.gateways.known import gateway_named

@@ -40,21 +40,26 @@ def _cause_first(report: Document) -> list[Finding]:
 
 
 def _doctor(about: Document) -> list[Conclusion]:
-    report = as_dict(about.get("report"))
-    if not (verdict := as_text(report.get("verdict"))):
-        return []
+    """With --agent there is a report for each agent."""
+    reports = map(as_dict, as_list(about.get("reports")) or [about.get("report")])
+    return [_diagnosis(report) for report in reports if as_text(report.get("verdict"))]
+
+
+def _diagnosis(report: Document) -> Conclusion:
+    verdict, agent = as_text(report.get("verdict")), as_text(report.get("agent"))
     checks = []
     for check in as_list(report.get("checks")):
         title, status, detail, run = (as_text(dig(check, key)) for key in ("title", "status", "detail", "run"))
-        checks.append(StoredCheck(title, status, detail, label_of(run)))
+        checks.append(StoredCheck(f"{agent}: {title}" if agent else title, status, detail, label_of(run)))
     facts = {}
     for label, works in _ABILITY_LABELS:
         names = [as_text(dig(one, "name")) for one in as_list(report.get("abilities")) if dig(one, "works") is works]
         if names:
             facts[label] = ", ".join(names)
-    conclusion = Conclusion(
+    return Conclusion(
         verdict,
         _DOCTOR_STATUS.get(verdict, 2),
+        f"for {agent}" if agent else "",
         findings=_cause_first(report),
         evidence=[as_text(line) for line in as_list(report.get("evidence"))],
         alternative=as_text(report.get("alternative")),
@@ -62,7 +67,6 @@ def _doctor(about: Document) -> list[Conclusion]:
         facts=facts,
         document=report,
     )
-    return [conclusion]
 
 
 def _loop(about: Document) -> list[Conclusion]:

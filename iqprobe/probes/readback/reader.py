@@ -76,7 +76,7 @@ class RunReader:
             result.findings = self._at_given_levels(placed_like(reported, result.findings))
         elif self.command == "doctor" and self._stored_conclusions:
             # Doctor cuts replies short and provokes errors on purpose. Only what it reported is a finding.
-            said = {finding.code: finding for finding in self._stored_conclusions[0].findings}
+            said = {finding.code: finding for one in self._stored_conclusions for finding in one.findings}
             kept = [_as_reported(finding, said[finding.code]) for finding in result.findings if finding.code in said]
             result.findings = self._at_given_levels(kept)
         return result

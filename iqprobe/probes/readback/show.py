@@ -20,6 +20,7 @@ from iqprobe.wire.read import read_reply
 
 if TYPE_CHECKING:
     from iqprobe.probes.bulk.summary import BulkSummary
+    from iqprobe.probes.doctor.diagnosis import Diagnosis
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,8 @@ def read_back(reader: RunReader) -> Iterator[Outcome]:
     if reader.command == "doctor" and conclusions:
         from iqprobe.probes.doctor.stored import read_diagnosis
 
-        yield read_diagnosis(conclusions[0].document, reader.path / RUN_FILE)
+        for conclusion in conclusions:
+            yield read_diagnosis(conclusion.document, reader.path / RUN_FILE)
     else:
         yield from conclusions
 
@@ -70,6 +72,15 @@ def _results(reader: RunReader) -> Iterator[Result]:
             continue
         if is_chat(exchange):
             yield reader.result_of(found, exchange)
+
+
+def agent_diagnoses(reader: RunReader) -> "list[Diagnosis]":
+    """Empty unless the run is one of `doctor --agent`."""
+    if reader.command != "doctor" or "reports" not in reader.about:
+        return []
+    from iqprobe.probes.doctor.stored import read_diagnosis
+
+    return [read_diagnosis(conclusion.document, reader.path / RUN_FILE) for conclusion in reader.conclusions()]
 
 
 def is_unreadable(outcome: Outcome) -> bool:

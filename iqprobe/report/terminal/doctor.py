@@ -38,17 +38,40 @@ def show_check(screen: Screen, check: Check) -> None:
 
 
 def show_stored_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
-    """What doctor showed when it ran. It did not show the checks that it never reached."""
-    for check in diagnosis.checks:
-        if check.status != "skipped" or check.detail:
-            show_check(screen, check)
+    """What doctor showed when it ran."""
+    show_reached_checks(screen, diagnosis)
     show_diagnosis(screen, diagnosis)
 
 
+def show_reached_checks(screen: Screen, diagnosis: Diagnosis) -> None:
+    for check in diagnosis.checks:
+        if check.status != "skipped" or check.detail:
+            show_check(screen, check)
+
+
 def show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
+    show_verdict(screen, diagnosis, ready="tool calls work here, through the second turn")
+    screen.line()
+    if diagnosis.verdict == "ready":
+        _show_coverage(screen, diagnosis)
+    show_facts(screen, diagnosis, str(diagnosis.protocol))
+    if diagnosis.failure:
+        screen.field("Archived", diagnosis.failure, wrap=False)
+
+
+def _show_coverage(screen: Screen, diagnosis: Diagnosis) -> None:
+    screen.field("Covers", "small requests. To test what a coding agent sends, add --agent NAME or --agent all.")
+    for label, is_ruled_out in (("Not for", True), ("Doubtful", False)):
+        outlooks = [outlook for outlook in diagnosis.agent_outlooks if outlook.is_ruled_out is is_ruled_out]
+        for number, outlook in enumerate(outlooks):
+            screen.field("" if number else label, f"{outlook.agent}: {outlook.reason}")
+
+
+def show_verdict(screen: Screen, diagnosis: Diagnosis, ready: str) -> None:
+    """`ready` says what the verdict READY means."""
     cause = diagnosis.cause
     screen.line()
-    screen.line((diagnosis.verdict.upper(), BADGES[diagnosis.exit_status][1]), "  ", _headline(diagnosis))
+    screen.line((diagnosis.verdict.upper(), BADGES[diagnosis.exit_status][1]), "  ", _headline(diagnosis, ready))
     others = [finding for finding in diagnosis.findings if finding is not cause]
     if cause:
         screen.line()
@@ -64,17 +87,13 @@ def show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
             screen.line((f"{finding.code}:", "red" if finding.is_error else "yellow"), f" {finding.message}")
     else:
         show_findings(screen, others)
-    screen.line()
-    _show_facts(screen, diagnosis)
 
 
-def _headline(diagnosis: Diagnosis) -> str:
+def _headline(diagnosis: Diagnosis, ready: str) -> str:
     if diagnosis.verdict == "ready":
         statuses = [check.status for check in diagnosis.checks]
         untold = f", {statuses.count('skipped')} skipped" if "skipped" in statuses else ""
-        return (
-            f"tool calls work here, through the second turn ({count(statuses.count('pass'), 'check')} passed{untold})"
-        )
+        return f"{ready} ({count(statuses.count('pass'), 'check')} passed{untold})"
     if diagnosis.verdict == "broken" and diagnosis.cause:
         at_fault = diagnosis.upstream.at_fault if diagnosis.upstream else None
         if at_fault == "gateway":
@@ -83,13 +102,13 @@ def _headline(diagnosis: Diagnosis) -> str:
     return "the test could not be finished"
 
 
-def _show_facts(screen: Screen, diagnosis: Diagnosis) -> None:
+def show_facts(screen: Screen, diagnosis: Diagnosis, protocols: str) -> None:
     for label, works in (("Works", True), ("Doesn't", False), ("Unclear", None)):
         if names := [ability.name for ability in diagnosis.abilities if ability.works is works]:
             screen.field(label, ", ".join(names))
     if tested := " on ".join(filter(None, [diagnosis.model, server_named(diagnosis.server).title])):
         through = f", through {gateway_named(diagnosis.gateway).title}" if diagnosis.gateway else ""
-        screen.field("Tested", f"{tested}{through}, {diagnosis.protocol}")
+        screen.field("Tested", f"{tested}{through}, {protocols}")
     if upstream := diagnosis.upstream:
         screen.field("Upstream", ", ".join(filter(None, [upstream.url, upstream.model, upstream.protocol])))
     used, usage = [count(diagnosis.requests, "request")], diagnosis.usage
@@ -98,5 +117,3 @@ def _show_facts(screen: Screen, diagnosis: Diagnosis) -> None:
     screen.field("Used", ", ".join([*used, f"{diagnosis.seconds:.1f} s"]))
     if diagnosis.run:
         screen.field("Run", diagnosis.run, wrap=False)
-    if diagnosis.failure:
-        screen.field("Archived", diagnosis.failure, wrap=False)

@@ -32,6 +32,10 @@ def show_part_of_run(screen: Screen, outcome: "Result | Conclusion | Diagnosis")
         screen.line()
     elif isinstance(outcome, Conclusion):
         _show_conclusion(screen, outcome)
+    elif outcome.agent:
+        from iqprobe.report.terminal.agents import show_agent
+
+        show_agent(screen, outcome)
     else:
         from iqprobe.report.terminal.doctor import show_stored_diagnosis
 

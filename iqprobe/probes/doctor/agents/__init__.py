@@ -1,0 +1,1 @@
+"""`doctor --agent`: would this agent work on this endpoint?"""
