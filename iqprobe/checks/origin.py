@@ -25,10 +25,8 @@ def allow_for_origin(case: Case, findings: list[Finding]) -> list[Finding]:
         for finding in findings:
             finding.layer, finding.fix = "client", finding.own_fix or _UNKNOWN_FORM_FIX
     elif origin and origin.is_rebuilt:
-        for finding in findings:
-            if finding.code == "STREAM_TRUNCATED":
-                finding.fix = _PART_OF_A_STREAM_FIX
-        return [finding for finding in findings if finding.code != "STREAM_NO_DONE"]  # no SDK prints the marker
+        # A log often holds the reply that an SDK assembled from a stream.
+        return _allow_for_excerpt([finding for finding in findings if finding.code != "STREAM_MODE_MISMATCH"])
     return findings
 
 
@@ -36,3 +34,11 @@ def _is_unknown_form(case: Case, findings: list[Finding]) -> bool:
     if case.reply.protocol or not all(finding.code in _UNREADABLE for finding in findings):
         return False
     return bool(findings) and not any(sign in case.exchange.body for sign in _SIGNS_OF_A_REPLY)
+
+
+def _allow_for_excerpt(findings: list[Finding]) -> list[Finding]:
+    """People print only some of a stream's events, so a missing end does not show that the stream was cut."""
+    others = [finding for finding in findings if finding.code != "STREAM_TRUNCATED"]
+    if len(others) == len(findings) or any(finding.is_error and not finding.has_tag("arguments") for finding in others):
+        return others
+    return [Finding("BAD_INPUT", "the printed events end before the stream's final event", fix=_PART_OF_A_STREAM_FIX)]

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from iqprobe.cli.command import command, new_app
 from iqprobe.cli.options import RUNS, Port, RunsFolder
 from iqprobe.cli.output import Output
-from iqprobe.inputs.find import find_inputs, load_exchange
+from iqprobe.inputs.find import find_inputs, load_replies
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.runs import RunStore
 
@@ -15,7 +15,7 @@ app = new_app()
 
 @command(app, example="iqprobe mock failures/ --port 8099")
 def mock(
-    recordings: Annotated[list[str], Argument(metavar="RECORDING...", help="Runs, failure files, or folders.")],
+    recordings: Annotated[list[str], Argument(metavar="RECORDING...", help="Runs, failures, logs or folders.")],
     output: Output,
     port: Port = 8099,
     any_request: Annotated[bool, Option("--any", help="Answer unmatched requests too, with each in turn.")] = False,
@@ -27,7 +27,7 @@ def mock(
     from iqprobe.serve.mock import Mock
     from iqprobe.serve.outcomes import MockStarted
 
-    loaded = [(found.source, load_exchange(found)) for found in find_inputs(recordings, RunStore(runs))]
+    loaded = load_replies(find_inputs(recordings, RunStore(runs)))
     listener = Listener(port)
     output.report(MockStarted(f"{listener.url}/v1", len(loaded)), show_mock)
     with suppress(KeyboardInterrupt):

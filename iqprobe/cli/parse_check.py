@@ -24,7 +24,11 @@ def parse_check(
     output: Output,
     inputs: Annotated[
         list[str] | None,
-        Argument(metavar="INPUT...", help="Runs, saved bodies, failure files, folders, or - for stdin."),
+        Argument(
+            metavar="INPUT...",
+            help="Runs, saved bodies, failure files, HAR files, cassettes, logs, printed objects, errors, folders, "
+            "or - for stdin. FILE#3 is the third exchange in a file.",
+        ),
     ] = None,
     request: Annotated[Path | None, Option(metavar="FILE", help="The request, or just its tools.")] = None,
     text: Annotated[bool, Option("--text", help="The inputs are a model's raw output, not responses.")] = False,

@@ -10,11 +10,11 @@ from iqprobe.cli.command import command, new_app
 from iqprobe.cli.live import LiveOptions, run_session
 from iqprobe.cli.output import Output
 from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.inputs.payload import load_as_failure
 from iqprobe.probes.replay import Replay, check_settings
 from iqprobe.probes.shrink.search import Shrinker
 from iqprobe.report.terminal.screen import Screen, count
 from iqprobe.report.terminal.shrinking import describe_size, show_shrunk
-from iqprobe.store.failures import load_failure
 
 app = new_app()
 
@@ -23,14 +23,14 @@ app = new_app()
 def shrink(
     options: LiveOptions,
     output: Output,
-    failure: Annotated[Path, Argument(metavar="FAILURE", help="A failure file. It is left as it is.")],
+    failure: Annotated[Path, Argument(metavar="FAILURE", help="A failure file or a request. It is not changed.")],
     max_requests: Annotated[int, Option(min=1, metavar="N", help="Send at most this many, checks included.")] = 100,
     settings: MaskedSettings = None,
 ) -> int:
     """Find the smallest request that still shows a failure's fault."""
     if failure.is_dir():
         raise BadInput(f"{failure} is a folder", "Name one failure file. `iqprobe parse-check --save RUN` makes one.")
-    stored = load_failure(failure)
+    stored = load_as_failure(failure)
     check_settings(settings or [], [stored])
     replay = Replay.of(stored, settings or [])
     session, progress = options.open_session("shrink", max_requests), Screen(stderr=True)

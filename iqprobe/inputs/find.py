@@ -1,15 +1,16 @@
 """Turn the names that the user gives into files, and those files into exchanges."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.core.exchange import Exchange
-from iqprobe.inputs.readers.known import only_exchange, reader_for
-from iqprobe.inputs.readers.reader import InputFile
-from iqprobe.store.files import STDIN
+from iqprobe.inputs.readers.known import entries_of
+from iqprobe.inputs.readers.reader import Entry, InputFile
+from iqprobe.store.files import STDIN, split_number
 from iqprobe.store.masking import protect_exchange
 from iqprobe.store.recording import META, RAW, is_recording
 from iqprobe.store.runs import RUN_FILE, RunStore, exchange_folders, read_about
@@ -23,7 +24,12 @@ class Input(NamedTuple):
     source: str  # what to call it in a report
     path: Path | None = None
     error: CannotTest | None = None  # why there is no path
-    load: Callable[[], Exchange] | None = None  # set once a reader has opened the file
+    entry: Entry | None = None  # set once a reader has opened the file
+    number: int | None = None  # its position, if it is read along with the other exchanges of its file
+
+
+class NotOneExchange(BadInput):
+    """A command needs one exchange, and the name stands for several, or for a number that the file lacks."""
 
 
 def find_inputs(names: Iterable[str], runs: RunStore) -> Iterator[Input]:
@@ -50,11 +56,25 @@ def find_files(names: Iterable[str], runs: RunStore) -> Iterator[Input]:
 
 def one_input(name: str, runs: RunStore) -> Input:
     first, *others = find_inputs([name], runs)
-    if not others:
-        return first
-    is_one_file = first.path == others[0].path
-    fix = "Give a file that holds exactly one." if is_one_file else f"Name one, such as {first.source}."
-    raise BadInput(f"{name} holds {len(others) + 1} exchanges", fix)
+    if others:
+        raise _several(name, len(others) + 1, first.source)
+    return first
+
+
+def only_entry(file: InputFile) -> Entry:
+    """The one exchange in a file, or the one that FILE#3 names."""
+    path, number = split_number(file.path)
+    if number is not None:
+        return _numbered(entries_of(InputFile(path)), number, path)
+    first, *others = entries_of(file)
+    if others:
+        raise _several(path, len(others) + 1, f"{path}#1")
+    return first
+
+
+def _several(name: object, count: int, example: str) -> NotOneExchange:
+    fix = f"Name one, such as {example}. `iqprobe parse-check {name}` shows them all."
+    return NotOneExchange(f"{name} holds {count} exchanges", fix)
 
 
 def path_of(found: Input) -> Path:
@@ -65,9 +85,27 @@ def path_of(found: Input) -> Path:
 
 def load_exchange(found: Input) -> Exchange:
     """The exchange with its true bytes. From now on, any credentials in it are masked in all output."""
-    exchange = found.load() if found.load else only_exchange(InputFile(path_of(found)))
+    entry = found.entry or only_entry(InputFile(path_of(found)))
+    if not entry.has_reply:
+        raise BadInput(
+            f"{found.source} holds a request and no reply to judge",
+            f"Send the request with `iqprobe tool-probe {found.source}`, or give it beside its reply with --request.",
+        )
+    return load_entry(entry)
+
+
+def load_entry(entry: Entry) -> Exchange:
+    exchange = entry.load()
+    exchange.origin = entry.origin
     protect_exchange(exchange)
     return exchange
+
+
+def load_replies(inputs: Iterable[Input]) -> list[tuple[str, Exchange]]:
+    """Each exchange that has a reply, with its source."""
+    found = list(inputs)
+    answered = [one for one in found if one.entry is None or one.entry.has_reply]
+    return [(one.source, load_exchange(one)) for one in answered or found]
 
 
 def is_chat(exchange: Exchange) -> bool:
@@ -91,15 +129,27 @@ def _expand(path: Path, seen: set[Path]) -> Iterator[Path]:
 def _exchanges_in(found: Input) -> Iterator[Input]:
     """A file that can't be read gives one input, which raises the error when it is loaded."""
     try:
-        file, is_empty = InputFile(path_of(found)), True
-        for entry in reader_for(file).entries(file):
-            is_empty = False
-            source = f"{found.source}:{entry.place}" if entry.place else found.source
-            yield Input(source, found.path, load=entry.load)
-        if is_empty:
-            raise BadInput(f"{found.source} holds no exchange")
+        path, chosen = split_number(path_of(found))
+        entries = entries_of(InputFile(path))
+        if chosen is not None:
+            yield found._replace(entry=_numbered(entries, chosen, path))
+            return
+        first_two = list(islice(entries, 2))
+        if len(first_two) == 1:
+            yield found._replace(entry=first_two[0])
+            return
+        for number, entry in enumerate(chain(first_two, entries), 1):
+            yield Input(f"{found.source}#{number}", path, entry=entry, number=number)
     except CannotTest as error:
-        yield found._replace(load=partial(_raise, error))
+        yield found._replace(entry=Entry(partial(_raise, error)))
+
+
+def _numbered(entries: Iterable[Entry], number: int, path: Path) -> Entry:
+    count = 0
+    for count, entry in enumerate(entries, 1):
+        if count == number:
+            return entry
+    raise NotOneExchange(f"{path} has no exchange number {number}", f"Choose a number from 1 to {count}.")
 
 
 def _raise(error: CannotTest) -> NoReturn:

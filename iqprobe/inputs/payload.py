@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from iqprobe.core.errors import BadInput
-from iqprobe.core.exchange import Exchange, Expect, MaskedValue
+from iqprobe.core.exchange import BARE_BODY, Exchange, Expect, MaskedValue
 from iqprobe.core.jsontext import parse_json
 from iqprobe.core.paths import as_text, dig, format_path
-from iqprobe.inputs.readers import bare_body
-from iqprobe.inputs.readers.known import only_exchange, reader_for
+from iqprobe.inputs.find import load_entry, only_entry
 from iqprobe.inputs.readers.reader import InputFile
-from iqprobe.store.failures import is_failure, read_failure
+from iqprobe.store.failures import Failure, is_failure, load_failure, read_failure
 from iqprobe.store.files import read_json
 from iqprobe.store.masking import SHORTEST_MASK, protect_request
 from iqprobe.wire.protocol import Protocol
@@ -103,20 +102,51 @@ def stored_payload(exchange: Exchange, source: object) -> Payload:
 def load_payload(path: Path) -> Payload:
     """A request's JSON body, or the request in any kind of file that holds one exchange."""
     file = InputFile(path)
-    is_bare = reader_for(file) is bare_body
-    payload = read_payload(file.json, path) if is_bare else stored_payload(only_exchange(file), path)
+    entry = only_entry(file)
+    if entry.origin is None:
+        payload = stored_payload(load_entry(entry), path)
+    elif entry.origin == BARE_BODY:
+        payload = read_payload(file.json, path)
+    else:
+        exchange = _with_request(load_entry(entry), path)
+        payload = stored_payload(exchange, path) if exchange.protocol else read_payload(exchange.request, path)
     protect_request(payload.request)
     return payload
+
+
+def load_as_failure(path: Path) -> Failure:
+    """A failure file, or any other file that holds a request. Its fault is the first error that its reply shows."""
+    entry = only_entry(InputFile(path))
+    if entry.origin in (None, BARE_BODY):
+        return load_failure(path)
+    exchange = _with_request(load_entry(entry), path)
+    exchange.protocol = exchange.protocol or protocol_of_request(exchange.request).name
+    exchange.model = exchange.model or as_text(exchange.request.get("model")) or None
+    return Failure(path, exchange, code=None, edited=False, hand_typed=not entry.has_reply)
+
+
+def _with_request(exchange: Exchange, path: Path) -> Exchange:
+    if not isinstance(exchange.request, dict):
+        raise BadInput(f"{path} holds a reply and no request", "Give a file that holds the request's JSON body.")
+    return exchange
 
 
 def read_payload(value: Any, path: Path) -> Payload:
     """A request in a protocol's own form is marked as such, so that it goes out unchanged on that protocol's route."""
     if is_failure(value):
         return stored_payload(read_failure(value, path).exchange, path)
-    if not isinstance(value, dict) or not any(protocol.prompt_key in value for protocol in PROTOCOLS.values()):
+    if not _has_prompt(value):
+        from iqprobe.inputs.printed.records import request_in
+
+        value = request_in(value)  # a line of a log or of a batch file
+    if not _has_prompt(value):
         raise BadInput(f"{path} is not a request: it has no messages", "A payload is a chat request's JSON body.")
     native = _native_name(protocol_of_request(value))
     return Payload(value, native, as_text(value.get("model")) or None, protocol_is_inferred=True)
+
+
+def _has_prompt(value: Any) -> bool:
+    return isinstance(value, dict) and any(protocol.prompt_key in value for protocol in PROTOCOLS.values())
 
 
 def _native_name(protocol: Protocol) -> str | None:

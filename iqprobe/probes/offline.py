@@ -9,8 +9,10 @@ from iqprobe.checks.judge import judge, judge_text
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.exchange import Exchange, Expect
 from iqprobe.core.result import Result
-from iqprobe.inputs.find import Input, is_chat, load_exchange, path_of
+from iqprobe.inputs.find import Input, NotOneExchange, is_chat, load_exchange, path_of
 from iqprobe.inputs.payload import load_payload, load_tools
+from iqprobe.probes.stream_pairs import with_streams_compared
+from iqprobe.probes.traffic import TrafficFollower
 from iqprobe.store.files import STDIN, read_text
 from iqprobe.store.masking import protect_exchange, protect_request
 
@@ -19,8 +21,8 @@ def load_request(path: Path) -> dict[str, Any]:
     """The request in a payload, a failure or a run. A tool list gives a request that has only tools."""
     try:
         return load_payload(path).request
-    except CannotTest:
-        if path.is_dir():
+    except CannotTest as error:
+        if path.is_dir() or isinstance(error, NotOneExchange):
             raise
         return {"tools": load_tools(path)}
 
@@ -32,11 +34,18 @@ def untested(source: str | None, error: CannotTest) -> Result:
 def check_inputs(
     inputs: Iterable[Input], rules: Rules, request: dict[str, Any] | None = None, expect: Expect | None = None
 ) -> Iterator[Result]:
+    return with_streams_compared(_judge_each(inputs, rules, request, expect), rules)
+
+
+def _judge_each(
+    inputs: Iterable[Input], rules: Rules, request: dict[str, Any] | None, expect: Expect | None
+) -> Iterator[Result]:
+    follower = TrafficFollower(rules)
     for found in inputs:
         try:
             exchange = load_exchange(found)
         except CannotTest as error:
-            yield untested(found.source, error)
+            yield Result([error.finding()], source=found.source, origin=found.entry and found.entry.origin)
             continue
         if not is_chat(exchange):
             continue
@@ -46,6 +55,7 @@ def check_inputs(
         result = judge(exchange, rules)
         result.source = found.source
         result.run = found.source if found.path and found.path.is_dir() else None
+        follower.follow(found, result)
         yield result
 
 

@@ -22,7 +22,7 @@ class TrafficFollower:
         """Call this for each input, in order. It does what `ConversationTracker.follow` does."""
         if found.path is None:
             return []
-        is_in_file = found.source.rpartition(":")[0] in (found.path.as_posix(), "stdin")
+        is_in_file = found.number is not None
         if not (is_in_file or found.path.is_dir()):
             return []
         container = found.path if is_in_file else found.path.parent

@@ -3,18 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from iqprobe.core.exchange import Exchange
+from iqprobe.core.exchange import Exchange, Origin
 from iqprobe.inputs.readers.reader import Entry, InputFile
 
 _HEAD = re.compile(rb"(?:\xef\xbb\xbf)?HTTP/[\d.]+ (\d{3})[^\r\n]*\r?\n(?:[^\r\n]+\r?\n)*\r?\n")
 
 
-def recognises(file: InputFile) -> bool:
-    return _HEAD.match(file.data) is not None
-
-
 def entries(file: InputFile) -> Iterator[Entry]:
-    yield Entry(lambda: _read(file.data))
+    if _HEAD.match(file.data):
+        yield Entry(lambda: _read(file.data), Origin("HTTP response with its headers"), has_request=False)
 
 
 def _read(data: bytes) -> Exchange:

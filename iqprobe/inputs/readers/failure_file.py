@@ -9,12 +9,7 @@ from iqprobe.store.failures import is_failure, read_failure
 _FAILURE_KEY = re.compile(rb"""(?<!\\)["'](?:raw_output|tool_schema)["']\s*:""")
 
 
-def recognises(file: InputFile) -> bool:
-    """The keys are looked for first, since a response need not be JSON at all."""
-    if not _FAILURE_KEY.search(file.data) or file.data.lstrip().startswith((b"data:", b"event:", b"HTTP/")):
-        return False
-    return is_failure(file.json)
-
-
 def entries(file: InputFile) -> Iterator[Entry]:
-    yield Entry(lambda: read_failure(file.json, file.path).exchange)
+    # The keys are looked for first, since a response need not be JSON at all.
+    if file.head.startswith((b"{", b"/", b"#")) and _FAILURE_KEY.search(file.data) and is_failure(file.json):
+        yield Entry(lambda: read_failure(file.json, file.path).exchange)

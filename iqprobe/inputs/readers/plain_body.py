@@ -1,0 +1,21 @@
+"""A response's body that is plainly one from its first bytes. This is the usual input, so it is not parsed here."""
+
+import re
+from collections.abc import Iterator
+
+from iqprobe.core.exchange import BARE_BODY, Exchange
+from iqprobe.inputs.readers.reader import Entry, InputFile
+
+_STREAM_OR_PAGE = re.compile(rb"(?:data|event|retry)?:|id:.*\s+(?:data|event):|(?i:<\?xml|<!doctype|<html|<head|<body)")
+# After any fields that hold no object comes one that only a reply has.
+_REPLY = re.compile(
+    rb"""\{ (?: \s*"\w+" \s*:\s* (?:"[^"]*"|[\w.]+) \s*, )*? \s*
+    (?: "choices" | "type"\s*:\s*"message" | "object"\s*:\s*"response" | "message"\s*:\s*\{\s*"role" )""",
+    re.VERBOSE,
+)
+
+
+def entries(file: InputFile) -> Iterator[Entry]:
+    is_one_reply = _REPLY.match(file.head) and file.data.find(b"\n{", file.data.find(b"{")) < 0
+    if is_one_reply or _STREAM_OR_PAGE.match(file.head):
+        yield Entry(lambda: Exchange(file.data), BARE_BODY, has_request=False)

@@ -1,0 +1,179 @@
+"""What people paste: printed objects, errors, curl commands and logs."""
+
+import json
+import pprint
+from pathlib import Path
+
+import pytest
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from rich.pretty import pretty_repr
+
+import iqprobe
+from iqprobe.core.errors import BadInput
+from iqprobe.inputs.payload import load_payload
+from tests.support.bodies import REQUEST, call, chunk, completion
+
+ARGS = {"city": '杭州, it\'s a "long" name\nthat pprint has to wrap somewhere', "unit_name": None}
+CALL = call(json.dumps(ARGS, ensure_ascii=False))
+REPLY = completion(calls=[CALL])
+OBJECT = ChatCompletion.construct(**REPLY)
+EVENTS = [chunk({"role": "assistant"}), chunk({"tool_calls": [CALL | {"index": 0}]}), chunk({}, "tool_calls")]
+CHUNKS = [ChatCompletionChunk.construct(**event) for event in EVENTS]
+ASKED = REQUEST | {"messages": [{"role": "user", "content": 'What\'s "100%" of $HOME\\杭州?\n'}]}
+BODY = json.dumps(ASKED, ensure_ascii=False)
+
+
+def prefixed(prefix, text):
+    return "".join(prefix + line for line in text.splitlines(keepends=True))
+
+
+PRINTED = {
+    "repr": repr(OBJECT),
+    "str of a choice": str(OBJECT.choices[0]),
+    "message": repr(OBJECT.choices[0].message),
+    "message as JSON": OBJECT.choices[0].message.model_dump_json(),
+    "calls": repr(OBJECT.choices[0].message.tool_calls),
+    "pprint": pprint.pformat(OBJECT.model_dump(), width=40),
+    "rich": pretty_repr(OBJECT),
+    "JSON string": json.dumps(repr(OBJECT)),
+    "in a JSON log": json.dumps({"level": "info", "msg": f"got {OBJECT!r}"}),
+    "bytes": repr(json.dumps(REPLY, ensure_ascii=False).encode()),
+    "list of chunks": repr(CHUNKS),
+    "chunks as JSON lines": "\n".join(map(json.dumps, EVENTS)),
+    "logged events": prefixed("2026-03-01 10:00:00,123 - DEBUG - data: ", "\n".join(map(json.dumps, EVENTS))),
+    "docker": prefixed("app-1  | \x1b[32mINFO\x1b[0m: ", pprint.pformat(REPLY)),
+    "Markdown": f"It gives [this]:\r\n```json\r\n{json.dumps(REPLY, indent=2)}\r\n```\r\nWhy?",
+    "Node": f"{{\n  choices: [ {{ message: {{ role: 'assistant', refusal: undefined, tool_calls: [ {CALL} ] }},"
+    " finish_reason: 'tool_calls' } ],\n  usage: [Object]\n}",
+    "Anthropic": f"Message(id='m', content=[ToolUseBlock(id='t', input={ARGS}, name='get_weather', type='tool_use')],"
+    " role='assistant', stop_reason='tool_use', stop_sequence=None, type='message')",
+    "Ollama": "model='m' created_at=None done=True done_reason='stop' message=Message(role='assistant', content='',"
+    f" tool_calls=[ToolCall(function=Function(name='get_weather', arguments={ARGS}))]) logprobs=None",
+    "Gemini": "GenerateContentResponse(candidates=[Candidate(content=Content(parts=[Part(function_call=FunctionCall("
+    f"args={ARGS}, name='get_weather'))], role='model'), finish_reason=<FinishReason.STOP: 'STOP'>)], h=<dict len=9>)",
+    "LangChain": "content='' additional_kwargs={} response_metadata={} id='run-1' "
+    f"tool_calls=[{{'name': 'get_weather', 'args': {ARGS}, 'id': 'c1', 'type': 'tool_call'}}]",
+}
+
+
+@pytest.fixture
+def check(cli, save):
+    return lambda text: cli("parse-check", save("pasted.txt", text), "--json")
+
+
+@pytest.mark.parametrize("form", PRINTED)
+def test_a_sound_reply_is_sound_however_it_was_printed(check, form):
+    result = check(PRINTED[form]).json
+    assert result["findings"] == []
+    assert [(call["name"], call["args"]) for call in result["calls"]] == [("get_weather", ARGS)]
+
+
+def test_a_fault_survives_printing_and_the_library_stays_strict(check):
+    printed = repr(ChatCompletion.construct(**completion(calls=[call("city=杭州")])))
+    done = check(printed)
+    assert "BAD_ARGUMENTS" in done.codes and (done.json["form"], done.json["rebuilt"]) == ("printed object", True)
+    assert iqprobe.check(printed.encode()).findings[0].code == "RAW_NOT_JSON"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{ id: 'c', choices: [ { index: 0, message: [Object], finish_reason: 'tool_calls' } ] }",
+        pretty_repr(OBJECT, max_string=12),
+        repr(OBJECT)[:330],
+        repr(CHUNKS[:2]),
+    ],
+)
+def test_what_the_printer_left_out_is_no_fault(check, text):
+    done = check(text)
+    assert (done.status, done.codes) == (2, ["BAD_INPUT"])
+
+
+def test_nothing_is_evaluated(check):
+    check("ChatCompletion(id=open('made', 'w'), choices=[__import__('os').mkdir('made')])")
+    assert not Path("made").exists()
+
+
+WORDS = "Tool call id was call_1 but must be a-z, A-Z, 0-9, with a length of 9."
+ERROR = {"error": {"message": WORDS, "type": "invalid_request_error"}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'Traceback (most recent call last):\n  File "a.py", line 1\nopenai.BadRequestError: Error code: 400 - {ERROR}'
+        f"\n\nDuring handling of the above exception:\n\nlitellm.BadRequestError: OpenAIException - {WORDS}",
+        f"API Error: 400 {json.dumps(ERROR)}",
+        f"API Error: 400 {WORDS}",
+        f"unexpected status 400 Bad Request: {json.dumps(json.dumps(ERROR))[1:-1]}",
+        f"ollama._types.ResponseError: {WORDS} (status code: 400)",
+        f"litellm.BadRequestError: Hosted_vllmException - {json.dumps(ERROR).encode()}",
+        f"BadRequestError: 400 {WORDS}\n    at main (a.js:1:1) {{\n  status: 400,\n  error: {ERROR['error']}\n}}",
+        f"APICallError [AI_APICallError]: Bad Request\n    at f (a.js:1:1) {{"
+        "\n  requestBodyValues: { messages: [Array] },"
+        f"\n  statusCode: 400,\n  responseBody: '{json.dumps(ERROR)}'\n}}",
+    ],
+)
+def test_an_error_is_found_once_with_its_status(check, text):
+    result = check(text).json
+    assert (result["status"], result["findings"][0]["message"]) == (400, f"HTTP 400: {WORDS}")
+
+
+@pytest.mark.parametrize("text", ["Dear team,\nit broke.", '{"name": "my-package"}', "KeyError: 'choices'"])
+def test_an_unknown_form_is_not_blamed_on_the_server(check, text):
+    result = check(text).json
+    assert (result["ok"], result["form"], result["findings"][0]["layer"]) == (False, "unknown", "client")
+
+
+def test_a_sound_part_of_a_broken_body_does_not_pass(check):
+    assert check(json.dumps(REPLY).replace('"choices":', '"choices" ;')).codes == ["RAW_NOT_JSON"]
+
+
+def for_cmd(text):
+    quoted = text.replace("\\", "\\\\").replace('"', '\\"')
+    return '^"' + "".join(f"^{c}" if c in '"\\{}[]$%' else c for c in quoted) + '^"'
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-d '" + BODY.replace("'", "'\\''") + "'",
+        f"\\\r\n  -d '{BODY}'",
+        "--data-raw $'" + BODY.replace("\\", "\\\\").replace("'", "\\'").replace("杭", "\\u676d") + "' | jq .",
+        f"^\n  --data-raw {for_cmd(BODY)}",
+        f"--json @- <<'EOF'\n{BODY}\nEOF\n",
+        f"-d \"$(cat <<'EOF'\n{BODY}\nEOF\n)\"",
+    ],
+)
+def test_a_curl_command_gives_its_body(save, arguments):
+    assert load_payload(Path(save("c.sh", f"$ curl https://llm.example/v1 {arguments}"))).request == ASKED
+
+
+def test_a_curl_command_reads_no_file(save):
+    save("secret.json", REQUEST)
+    with pytest.raises(BadInput, match="does not read"):
+        load_payload(Path(save("c.sh", "curl https://llm.example -d @secret.json")))
+
+
+def test_a_curl_commands_url_and_key_are_not_used(cli, save, fake):
+    named, chosen = fake(REPLY), fake(REPLY)
+    save(
+        "c.sh", f"curl {named.url}/chat/completions -H 'Authorization: Bearer abc123def456' -d '{json.dumps(REQUEST)}'"
+    )
+    assert "tool-probe" in cli("parse-check", "c.sh").out
+    assert cli("tool-probe", "c.sh", "--base-url", chosen.url).status == 0
+    assert not named.seen and not any("authorization" in seen.headers for seen in chosen.seen)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "$ curl http://a/v1 -d '{request}'\n{reply}\n",
+        "I sent\n```bash\ncurl http://a/v1 -d '{request}'\n```\nand got\n```\n{reply}\n```\n",
+        "\x1b[92m\n\nPOST Request Sent from LiteLLM:\ncurl -X POST \\\nhttp://a/v1/ \\\n-d '{printed}'\n\x1b[0m\n\n"
+        "10:00:00 - LiteLLM:DEBUG: a.py:1 - RAW RESPONSE:\n{reply}\n\n\n10:00:00 - RAW RESPONSE:\n{reply}\n\n\n",
+    ],
+)
+def test_a_reply_is_judged_with_the_request_before_it(check, layout):
+    reply = json.dumps(completion(calls=[call(name="other")]))
+    assert check(layout.format(request=json.dumps(REQUEST), printed=REQUEST, reply=reply)).codes == ["UNKNOWN_TOOL"]
