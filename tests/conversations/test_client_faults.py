@@ -40,6 +40,12 @@ def test_arguments_may_be_written_again_or_gain_defaults(traffic, arguments):
     assert found(traffic.ask([QUESTION, *called(arguments)])) == []
 
 
+@pytest.mark.parametrize(("written", "returned"), [("cd /work && ls", "ls"), ("notes.txt", "/work/notes.txt")])
+def test_an_agent_may_add_or_drop_a_folder(traffic, written, returned):
+    traffic.ask([QUESTION], ("get_weather", {"city": written}))
+    assert found(traffic.ask([QUESTION, *called(json.dumps({"city": returned}))])) == []
+
+
 def test_an_edited_value_or_a_missing_call_is_a_warning():
     traffic = Traffic()
     traffic.ask([QUESTION], LUND)
@@ -163,3 +169,14 @@ def test_a_changing_beginning_is_reported_once(traffic, change, turn):
 )
 def test_one_change_or_a_reminder_at_the_end_is_normal(traffic, change):
     assert chat(traffic, 5, change) == [[]] * 5
+
+
+def test_a_name_is_doubled_even_if_the_call_had_a_fault_of_its_own(traffic):
+    traffic.ask([QUESTION], ("get_weather", {"city": 7}))
+    assert found(traffic.ask([QUESTION, *called('{"city": 7}', name="get_weather" * 2)])) == [(CHANGED, "error")]
+    assert found(traffic.ask([QUESTION, *called("{}")])) == []
+
+
+def test_a_client_may_drop_arguments_that_the_tool_does_not_declare(traffic):
+    traffic.ask([QUESTION], ("now", {"zone": "UTC"}), tools=[OTHER_TOOL])
+    assert traffic.ask([QUESTION, *called("{}", name="now")], tools=[OTHER_TOOL]).ok

@@ -83,3 +83,17 @@ def test_an_agent_may_drop_an_old_image():
 @pytest.mark.parametrize("change", [{"tools": []}, {"tool_choice": "none"}, {"model": "other"}])
 def test_another_change_can_explain_the_count(change):
     assert found(second_turn(Traffic(), LONG, (200, 225), **change)) == []
+
+
+def test_a_full_context_is_not_blamed_on_the_template():
+    traffic = Traffic()
+    history = [QUESTION, *called(id="first", result=LONG)]
+    traffic.ask(history[:1], LUND, tokens=(200, 21))
+    traffic.ask(history, LUND, tokens=(380, 21))
+    (finding,) = traffic.ask([*history, *called(result=LONG.upper())], tokens=(405, 9)).findings
+    assert (finding.code, finding.level, finding.layer) == ("TOOL_RESULT_DROPPED", "warning", "server")
+
+
+def test_leave_to_clear_old_results_does_not_excuse_the_first():
+    edits = {"context_management": {"edits": []}}
+    assert found(second_turn(Traffic("anthropic"), LONG, (200, 225), edits, **edits)) == DROPPED

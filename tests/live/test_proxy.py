@@ -52,3 +52,14 @@ def test_from_an_agents_traffic_to_a_command_that_shows_the_fault(cli, spawn, la
         command = cli("report", shrunk["failure"]).out.split("```sh\n")[1].split("\n```")[0]
         reply = subprocess.run(["sh"], input=command.encode(), capture_output=True, check=True).stdout
     assert check(reply, json.loads(command.split("JSON")[1].lstrip("'"))).lead.code == "CALL_IN_CONTENT"
+
+
+def test_a_one_line_result_that_the_template_drops(spawn, lab):
+    with lab("drop-results") as url:
+        proxy = RunningProxy(spawn, url, "--json")
+        chat = openai.OpenAI(base_url=proxy.url, api_key="none").chat.completions
+        options = {"model": "granite", "tools": [WEATHER_TOOL], "temperature": 0, "max_tokens": 80}
+        said = chat.create(messages=[QUESTION], **options).choices[0].message
+        result = {"role": "tool", "tool_call_id": said.tool_calls[0].id, "content": "Light rain, 17 C"}
+        chat.create(messages=[QUESTION, said, result], **options)
+        assert (proxy.stop(), proxy.codes) == (1, [[], ["TOOL_RESULT_DROPPED"]])

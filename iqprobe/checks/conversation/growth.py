@@ -26,6 +26,10 @@ _FEWEST_RESULT_MARKUP_TOKENS = 2  # one that opens the results, and one that clo
 # A number, two long words, or two Chinese or Japanese characters. The lookahead lets matches overlap.
 _QUOTABLE = re.compile(r"(?=((?<![\d.])\d[\d.]*\d|\b[^\W\d]{4,} [^\W\d]{4,}|[\u3040-\u9fff]{2}))")
 _UNCERTAIN_FIX = "The counts alone do not prove this. `iqprobe doctor` shows whether results reach the model."
+_TRIMMED_FIX = (
+    "Earlier results did arrive, so the server or a gateway may be shortening the prompt to make it fit. "
+    "Raise the server's context length."
+)
 _MEDIA_FIELDS = frozenset(
     {"image_url", "images", "source", "file", "file_id", "file_data", "fileData", "inline_data", "inlineData"}
     | {"input_audio", "video_url"}
@@ -58,14 +62,16 @@ def _cached_tokens(result: Result) -> int | None:
     return _usage(result, "cached_tokens", "cache_read_input_tokens")
 
 
-def check_growth(continuation: Continuation, result: Result, model: str | None) -> Iterator[Finding]:
+def check_growth(continuation: Continuation, record: ExchangeRecord, result: Result) -> Iterator[Finding]:
+    """Notes on `record` whether results have been seen to arrive."""
     earlier, results = continuation.earlier, continuation.results
     before, after = earlier.prompt_tokens, result.reply.prompt_tokens
-    if not (before and after and earlier.calls and results and model == earlier.model and _only_adds(continuation)):
+    record.has_held_results = earlier.has_held_results
+    if not (before and after and results and record.model == earlier.model and _only_adds(continuation)):
         return
     growth, text = after - before, "\n".join(turn.text or "" for turn in results)
     # A count that stays or falls is made up, or leaves out what was cached.
-    if growth <= 0 or not text.strip():
+    if growth <= 0 or not (earlier.calls and text.strip()):
         return
     is_exact = exact_prompt_tokens(result.reply.document) == after
     # The first test is the quick one, which a sound prompt usually fails.
@@ -77,6 +83,7 @@ def check_growth(continuation: Continuation, result: Result, model: str | None) 
         is_certain = is_exact or bool(server_named(result.server).template_fix)
         evidence = f"the model's own call took {earlier.completion_tokens:,} of them, which leaves no room for a result"
     else:
+        record.has_held_results |= growth > (earlier.completion_tokens or 0) + _MOST_OPENING_TOKENS
         return
     if before < _pieces(_earlier_text(continuation)):
         return  # the count is not of the whole prompt
@@ -85,16 +92,20 @@ def check_growth(continuation: Continuation, result: Result, model: str | None) 
     if _has_media(result) or _quotes(continuation, result, text):
         return
     message = f"the prompt grew by only {growth:,} tokens since turn {earlier.turn}, and {evidence}"
-    if is_certain:
-        yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at)
-    else:
-        yield Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at, level="warning", fix=_UNCERTAIN_FIX)
+    finding = Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at)
+    if earlier.has_held_results:
+        finding.level, finding.layer, finding.fix = "warning", "server", _TRIMMED_FIX
+    elif not is_certain:
+        finding.level, finding.fix = "warning", _UNCERTAIN_FIX
+    yield finding
 
 
 def _only_adds(continuation: Continuation) -> bool:
     request_view, before, now = continuation.request_view, continuation.earlier.request, continuation.hashes
-    if now.tools != before.tools or request_view.choice == "none" or request_view.may_trim:
+    if now.tools != before.tools or request_view.choice == "none":
         return False
+    if request_view.may_trim and any(turn.role == "tool" for turn in request_view.turns[: continuation.start]):
+        return False  # the server was allowed to clear old results
     if request_view.continues:
         return now.system_without_digits == before.system_without_digits
     return continuation.keeps_history and not request_view.server_state

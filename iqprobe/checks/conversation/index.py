@@ -61,7 +61,7 @@ class ExchangeIndex:
     def continuation(self, request_view: RequestView, hashes: RequestHashes) -> Continuation | None:
         if request_view.continues:
             earlier = next(self._newest(("server", request_view.continues)), None)
-            return earlier and Continuation(earlier, request_view, hashes, 0)
+            return Continuation(earlier, request_view, hashes, 0) if earlier else None
         ranked = list(self._candidates(request_view, hashes))
         if not ranked:
             return None

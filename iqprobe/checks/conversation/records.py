@@ -113,12 +113,13 @@ class ExchangeRecord:
     calls: list[ComparableCall]  # of the reply
     content: int  # the reply's `content_hash`
     is_answered: bool  # a whole reply came
-    is_sound: bool  # and it had no error, which a client would be right to repair
+    is_sound: bool  # and its calls had no fault
     prompt_tokens: int | None  # None if the next prompt may rightly leave out some of this one
     completion_tokens: int | None
     writes_only_calls: bool  # so the next prompt holds about all of the completion's tokens
     is_continued: bool = False
     rounds: tuple[tuple[int, int], ...] = ()  # the hashes of the calls and the results of each of the latest turns
+    has_held_results: bool = False  # the prompt grew by a result, in this turn or an earlier one
     prefix_changes: int = 0  # in how many turns in a row the history's beginning has changed
     has_prefix_warning: bool = False  # in this turn or an earlier one
 

@@ -8,7 +8,9 @@ from iqprobe.checks.history import wrong_result_id
 from iqprobe.core.code import Level
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
+from iqprobe.core.paths import dig
 from iqprobe.core.request_view import PastCall
+from iqprobe.schemas.tools import tools_by_name
 
 _ENCODE_ONCE = "Send the arguments back as they came. They are JSON already, so do not encode them again."
 _JOIN_PIECES = "When you read a stream, join all the pieces of a call's arguments, each of them once."
@@ -17,7 +19,7 @@ _NAME_ONCE = "When you read a stream, take a call's name once. Do not append it 
 
 def check_returned_calls(continuation: Continuation) -> Iterator[Finding]:
     earlier = continuation.earlier
-    if not (earlier.calls and earlier.is_sound):
+    if not (earlier.calls and earlier.is_answered):
         return
     if continuation.request_view.continues:
         yield from _check_result_ids(continuation)
@@ -26,11 +28,15 @@ def check_returned_calls(continuation: Continuation) -> Iterator[Finding]:
     pairs = _pair_up(earlier.calls, returned)
     # Without an id in common, the history may be one that the client wrote itself, such as an example.
     is_same_reply = any(back.id == sent.id for sent, back in pairs)
+    # A client is right to repair a faulty call, to leave it out, or to empty its arguments.
+    must_be_unchanged = is_same_reply and earlier.is_sound
     for sent, back in pairs:
-        finding = _changed_name(sent, back) or _changed_arguments(sent, back)
-        if finding and (finding.is_error or is_same_reply):
+        if not earlier.is_sound and back.name == sent.name and not decoded(back.arguments):
+            continue
+        finding = _changed_name(sent, back) or _changed_arguments(sent, back, continuation.request_view.tools)
+        if finding and (finding.is_error or must_be_unchanged):
             yield finding
-    if is_same_reply and len(returned) < len(earlier.calls):
+    if must_be_unchanged and len(returned) < len(earlier.calls):
         message = f"turn {earlier.turn} made {len(earlier.calls)} calls, and the history has {len(returned)} of them"
         fix = 'Send every call back, with a result for each. To get one at a time, send "parallel_tool_calls": false.'
         yield Finding("HISTORY_CALL_CHANGED", message, request_at=returned[0].at, level="warning", fix=fix)
@@ -71,7 +77,7 @@ def _is_repeated(part: str, text: str) -> bool:
     return len(text) > len(part) and not text.replace(part, "")
 
 
-def _changed_arguments(sent: ComparableCall, back: PastCall) -> Finding | None:
+def _changed_arguments(sent: ComparableCall, back: PastCall, tools: Any) -> Finding | None:
     def changed(how: str, fix: str = "", *, is_damage: bool = True) -> Finding:
         message = f"the arguments of the call to {clip(sent.name, 80)} came back {how}"
         level: Level = "error" if is_damage else "warning"
@@ -86,30 +92,45 @@ def _changed_arguments(sent: ComparableCall, back: PastCall) -> Finding | None:
     if not isinstance(value, dict):
         return changed(f"as {clip(str(back.arguments), 80)!r}, and the model wrote {quoted}", _JOIN_PIECES)
     lost = [key for key in original if not _keeps(original[key], value.get(key))]
+    if lost:
+        lost = _declared(lost, sent.name, tools)
     if not lost:
         return None
     if not value:
         return changed(f"empty, and the model wrote {quoted}")
     if any(isinstance(inner, str) and decoded(inner) == original for inner in value.values()):
         return changed(f"encoded twice: {clip(dump_json(value), 80)}", _ENCODE_ONCE)
-    # An agent may tidy a path or a command, and a person may edit a call before approving it.
+    # An agent may tidy a value, and a person may edit a call before approving it.
     key = lost[0]
     now = f"as {clip(dump_json(value[key]), 60)}" if key in value else "missing"
     how = f"with {clip(key, 40)!r} {now}, and the model wrote {clip(dump_json(original[key]), 60)}"
     return changed(how, is_damage=False)
 
 
+def _declared(keys: list[str], name: str, tools: Any) -> list[str]:
+    """A client that validates arguments may strip those that the tool does not list."""
+    tool = tools_by_name(tools).get(name)
+    properties = dig(tool.schema, "properties") if tool else None
+    return [key for key in keys if key in properties] if isinstance(properties, dict) else keys
+
+
 def _keeps(original: Any, value: Any) -> bool:
-    """Clients add defaults, drop nulls, trim text, and convert a value to its declared type. None of that loses it."""
-    if original is None or original == value:
+    """Clients add defaults, drop empty values, trim text, and convert a value to its declared type."""
+    if original == value or original is None or (value is None and original in ("", [], {})):
         return True
     if isinstance(original, dict) and isinstance(value, dict):
         return all(_keeps(inner, value.get(key)) for key, inner in original.items())
     if isinstance(original, list) and isinstance(value, list):
         return len(original) == len(value) and all(map(_keeps, original, value))
-    if isinstance(original, str):
-        return original.split() == value.split() if isinstance(value, str) else bool(decoded(original) == value)
-    return isinstance(value, str) and bool(decoded(value) == original)
+    if isinstance(original, str) and isinstance(value, str):
+        return original.split() == value.split() or _differs_by_a_folder(original, value)
+    return value is not None and bool(decoded(original) == decoded(value))
+
+
+def _differs_by_a_folder(one: str, other: str) -> bool:
+    """Agents make a path absolute or relative, and take a needless `cd FOLDER &&` off the start of a command."""
+    shorter, longer = sorted((one, other), key=len)
+    return bool(shorter) and longer.endswith(shorter) and longer.removesuffix(shorter).endswith(("/", "\\", "&& "))
 
 
 def _check_result_ids(continuation: Continuation) -> Iterator[Finding]:

@@ -86,7 +86,7 @@ def _check(continuation: Continuation, record: ExchangeRecord, result: Result) -
     record.rounds = latest_rounds(continuation)
     return [
         *check_returned_calls(continuation),
-        *growth.check_growth(continuation, result, record.model),
+        *growth.check_growth(continuation, record, result),
         *check_repeats(record),
         *check_prefix(continuation, record),
     ]
