@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from iqprobe.checks.rejections import name_rejection
+from iqprobe.checks.rejections.table import name_rejection
 from iqprobe.checks.server_error import ServerError, read_server_error
 from iqprobe.core.result import Result
 
@@ -78,13 +78,14 @@ SIGNS = (
             r"(系统|服务|服务器|服务端|模型)(当前|正)?(繁忙|忙|过载|暂时?不可用)|负载(已饱和|已满|过高|较高)|访问量过大",
         )),
     Signs("upstream_down", (),
-        r"econnrefused|enotfound|ehostunreach|upstream(unreachable|unavailable|connect)",
+        r"econnrefused|enotfound|ehostunreach|dorequestfailed|upstream(unreachable|unavailable|connect)",
         (
             r"(exception|error)\W+connection error\b|^connection error\W*$|all connection attempts failed",
             r"connection refused|\b(econnrefused|enotfound|ehostunreach)\b|actively refused|connect call failed",
             r"(cannot|can't|could not|failed to|unable to) (connect to|reach) (the )?(host|upstream|backend|provider)",
             r"no such host|name or service not known|failure in name resolution|no route to host",
             r"upstream (connect error|error: do request failed|is (down|unreachable))|(^|: )fetch failed",
+            r"name resolution failed|get a peer from the ring-balancer|failed to make http request to provider",
         )),
 )  # fmt: skip
 FIXES: dict[Reason, str] = {
@@ -120,7 +121,7 @@ def why_unavailable(error: ServerError) -> Reason | None:
     labels = [re.sub(r"[\W_]", "", label).lower() for label in error.labels]
     statuses = {error.status, *(status for status in _STATUSES_AS_CODES if str(status) in labels)}
     # A gateway may pass on a template error as a 502, and that error may quote any words.
-    names_a_fault = name_rejection(" ".join([error.message, *error.labels]), ()) is not None
+    names_a_fault = name_rejection(error.text) is not None
     if names_a_fault:
         statuses &= {402, 429}
     words = "" if names_a_fault else _own_words(error.message)

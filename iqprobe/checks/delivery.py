@@ -1,20 +1,19 @@
 """Did a reply arrive at all: how the exchange ended, its status, and the server's own error."""
 
-import re
 from collections.abc import Iterator
 
 from iqprobe.checks.availability import FIXES, OVERLOAD_FINISH_REASON, why_unavailable
 from iqprobe.checks.case import Case
-from iqprobe.checks.history import turn_without_reasoning
-from iqprobe.checks.rejections import NO_MODEL, NULL_CONTENT, name_rejection
+from iqprobe.checks.refused_output import check_refused_output
+from iqprobe.checks.rejections.places import place_in_request, turn_with_null_content
+from iqprobe.checks.rejections.row import EMPTY_TOOLS, NO_MODEL, NULL_CONTENT, Rejection
+from iqprobe.checks.rejections.table import name_rejection
 from iqprobe.checks.request import request_faults
 from iqprobe.checks.server_error import ServerError, read_server_error
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
-from iqprobe.core.paths import as_text, dig
-from iqprobe.core.request_view import RequestView, Turn
-from iqprobe.schemas.tools import Tool, read_tools
+from iqprobe.core.paths import dig
 from iqprobe.wire.protocols import PROTOCOLS
 
 _ENDINGS = {
@@ -30,8 +29,6 @@ BUSY_STATUSES = frozenset({408, 429, 502, 503, 504, 529})
 _AUTH_STATUSES = (401, 403, 407)
 _ROUTE_STATUSES = (404, 405)
 _LONGEST_BARE_ERROR = 500  # bytes
-_TOOL_INDEX = re.compile(r"\btools[\[.](\d{1,6})")
-_DECLARATION_INDEX = re.compile(r"function_?declarations[\[.](\d{1,6})", re.IGNORECASE)
 
 
 def check_ending(exchange: Exchange) -> Finding | None:
@@ -47,17 +44,14 @@ def check_rejection(case: Case) -> Iterator[Finding]:
         yield from _check_unmarked_overload(case)
         return
     error = read_server_error(exchange, reply)
+    if about_output := check_refused_output(case, error):
+        yield from about_output
+        return
     if reason := why_unavailable(error):
         yield _as_finding(case, "UNAVAILABLE", error, FIXES.get(reason, ""))
         return
     faults = list(request_faults(case))
-    error_text = " ".join([error.message, *error.labels, clip(as_text(dig(reply.document, "error", "param")))])
-    rejection = _as_finding(case, _choose_code(case, error.status, error_text, {f.code for f in faults}), error)
-    if cause := next((fault for fault in faults if fault.code == rejection.code), None):
-        rejection.message += f"; {cause.message}"
-        rejection.request_at, rejection.fix = cause.request_at, cause.fix
-    elif case.request_view:
-        _place_in_request(rejection, case.request_view, error_text)
+    rejection = _name_refusal(case, error, faults)
     yield rejection
     if rejection.untested:
         return
@@ -65,6 +59,22 @@ def check_rejection(case: Case) -> Iterator[Finding]:
         if fault.code != rejection.code:
             fault.level = "warning"  # the server's own complaint is the one to act on
             yield fault
+
+
+def _name_refusal(case: Case, error: ServerError, faults: list[Finding]) -> Finding:
+    row = _choose_row(case, error, {fault.code for fault in faults})
+    if row.code == "HISTORY_BAD_ARGUMENTS" and not row.fix and _history_has_sound_arguments(case, faults):
+        row = Rejection(
+            "PARSER_FAILED", ()
+        )  # the same words are used for the arguments that the model has just written
+    rejection = _as_finding(case, row.code, error, row.fix)
+    rejection.layer = row.layer or rejection.layer
+    if cause := next((fault for fault in faults if fault.code == rejection.code), None):
+        rejection.message += f"; {cause.message}"
+        rejection.request_at, rejection.fix = cause.request_at, cause.fix
+    elif case.request_view and not rejection.untested:
+        place_in_request(rejection, error, case.exchange.request, case.request_view)
+    return rejection
 
 
 def _check_unmarked_overload(case: Case) -> Iterator[Finding]:
@@ -91,19 +101,27 @@ def _as_finding(case: Case, code: str, error: ServerError, fix: str = "") -> Fin
     return Finding(code, message, error_at, span=span, level="error", fix=fix)
 
 
-def _choose_code(case: Case, status: int, error_text: str, faults: set[str]) -> str:
+def _choose_row(case: Case, error: ServerError, faults: set[str]) -> Rejection:
+    status, view = error.status, case.request_view
     if status in _AUTH_STATUSES:
-        return "AUTH_FAILED"
-    if case.request_view and _turn_with_null_content(case.request_view):
+        return Rejection("AUTH_FAILED", ())
+    if view and turn_with_null_content(view):
         faults.add(NULL_CONTENT)
+    if view and view.tools == [] and dig(case.exchange.request, *view.tools_at) == []:
+        faults.add(EMPTY_TOOLS)
     if status in (400, 404, 422) and _lacks_model(case):
         faults.add(NO_MODEL)
-    if code := name_rejection(error_text, faults):
-        return code
+    if row := name_rejection(error.text, faults):
+        return row
     # Servers that fail on such arguments often answer with a general error that does not mention them.
     if "HISTORY_BAD_ARGUMENTS" in faults and status in (400, 422, 500):
-        return "HISTORY_BAD_ARGUMENTS"
-    return "WRONG_PATH" if status in _ROUTE_STATUSES or 300 <= status < 400 else "ERROR_IN_BODY"
+        return Rejection("HISTORY_BAD_ARGUMENTS", ())
+    return Rejection("WRONG_PATH" if status in _ROUTE_STATUSES or 300 <= status < 400 else "ERROR_IN_BODY", ())
+
+
+def _history_has_sound_arguments(case: Case, faults: list[Finding]) -> bool:
+    is_known = case.request_view is not None and "request" not in case.result.skipped
+    return is_known and all(fault.code != "HISTORY_BAD_ARGUMENTS" for fault in faults)
 
 
 def _lacks_model(case: Case) -> bool:
@@ -111,42 +129,3 @@ def _lacks_model(case: Case) -> bool:
     if case.request_view and not PROTOCOLS[case.request_view.protocol].model_in_body:
         return False
     return bool(exchange.url) and not (exchange.model or dig(exchange.request, "model"))
-
-
-def _turn_with_null_content(request_view: RequestView) -> Turn | None:
-    return next((turn for turn in request_view.turns if turn.calls and turn.text is None), None)
-
-
-def _place_in_request(rejection: Finding, request_view: RequestView, error_text: str) -> None:
-    turn = None
-    if rejection.code == "SCHEMA_REJECTED" and (tool := _named_tool(request_view, error_text)):
-        rejection.message += f"; the tool is {clip(tool.name, 80)}"
-        rejection.request_at = tool.at
-    elif rejection.code in ("SCHEMA_REJECTED", "TOOLS_NOT_ENABLED") and request_view.tools:
-        rejection.request_at = request_view.tools_at
-    elif rejection.code == "NULL_CONTENT_REJECTED":
-        turn = _turn_with_null_content(request_view)
-    elif rejection.code == "REASONING_NOT_ECHOED":
-        bare = (turn for turn in request_view.turns if turn.calls and not turn.has_reasoning)
-        turn = turn_without_reasoning(request_view) or next(bare, None)
-    elif rejection.code == "CALL_ID_REJECTED":
-        calls = (call for turn in request_view.turns for call in turn.calls)
-        rejection.request_at = next((c.at for c in calls if not re.fullmatch("[A-Za-z0-9]{9}", c.id or "")), None)
-    if turn:
-        rejection.request_at = turn.at
-
-
-def _named_tool(request_view: RequestView, error_text: str) -> Tool | None:
-    """The tool that an error gives by number or by name."""
-    tools = [tool for tool in read_tools(request_view.tools, request_view.tools_at) if not tool.built_in]
-    entry, declaration = _TOOL_INDEX.search(error_text), _DECLARATION_INDEX.search(error_text)
-    # Gemini's Chat layer gathers all the tools into its first entry.
-    groups_tools = PROTOCOLS[request_view.protocol].tool_format.group_key
-    if entry and (groups_tools or not declaration) and isinstance(request_view.tools, list):
-        tools = [tool for tool in tools if tool.at[1] == int(entry[1])]
-    if declaration:
-        tools = tools[int(declaration[1]) :][:1]
-    if len(tools) > 1:
-        quoted = set(re.findall(r"""['"`]([\w.-]+)['"`]""", error_text))
-        tools = [tool for tool in tools if tool.name in quoted]
-    return tools[0] if len(tools) == 1 else None

@@ -98,6 +98,8 @@ def _reason(result: Result, finding: Finding) -> str:
 
 def _fragment(result: Result, finding: Finding) -> str:
     reply = result.reply
+    if result.refused_output:
+        return result.refused_output
     for call in reply.calls:
         if finding.at in (call.arguments_at, call.name_at):
             arguments = call.arguments if isinstance(call.arguments, str) else dump_json(call.arguments)

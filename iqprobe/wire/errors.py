@@ -6,7 +6,9 @@ from iqprobe.core.jsontext import dump_json
 from iqprobe.core.paths import FieldPath, as_list, as_text, dig
 
 _MESSAGE_KEYS = ("message", "detail", "msg", "error_msg", "status_msg", "Message")
+_INNER_KEYS = ("error", "upstream_error", "detail")
 _CODE_KEYS = ("code", "error_code")
+_ENVELOPE_KEYS = frozenset({*_CODE_KEYS, "type", "object", "status", "param", "request_id"})
 _SUCCESS_CODES = ("0", "200", "ok", "success")
 
 
@@ -39,6 +41,16 @@ def looks_like_error(document: Any) -> bool:
     return has_failed and any(as_text(document.get(key)) for key in _MESSAGE_KEYS)
 
 
+def is_error_envelope(document: Any) -> bool:
+    """For an object that is printed inside an error's message, and may as well be a part of the request."""
+    if not isinstance(document, dict):
+        return False
+    has_message = any(document.get(key) for key in _MESSAGE_KEYS)
+    return bool(document.get("error")) or (
+        has_message and (len(document) == 1 or not _ENVELOPE_KEYS.isdisjoint(document))
+    )
+
+
 def _is_error_code(code: Any) -> bool:
     return bool(code) and str(code).lower() not in _SUCCESS_CODES
 
@@ -48,7 +60,7 @@ def _message(error: Any, at: FieldPath) -> tuple[str, FieldPath]:
         # A validator's list of faults also quotes the input, which must not be read as the server's own words.
         faults = (f"{'.'.join(map(str, as_list(dig(d, 'loc'))))}: {as_text(dig(d, 'msg'))}" for d in details)
         if all(dig(detail, "msg") for detail in details):
-            return "; ".join(faults), (*at, "detail")
+            return "; ".join(fault.removeprefix("body.") for fault in faults), (*at, "detail")
     if dig(error, "errors", 0, "message"):
         return _message(error["errors"][0], (*at, "errors", 0))
     for key in _MESSAGE_KEYS:
@@ -56,4 +68,7 @@ def _message(error: Any, at: FieldPath) -> tuple[str, FieldPath]:
             # A router's own message is often only "Provider returned error".
             upstream = as_text(dig(error, "metadata", "raw"))
             return f"{text}: {upstream}" if upstream else text, (*at, key)
+    for key in _INNER_KEYS:
+        if isinstance(dig(error, key), dict):
+            return _message(error[key], (*at, key))
     return error if isinstance(error, str) else dump_json(error), at

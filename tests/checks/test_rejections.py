@@ -47,8 +47,8 @@ def refused(message, status=400, sent=REQUEST):
         ("UNAVAILABLE", 429, "Slow down, or use a smaller context window."),
         ("UNAVAILABLE", 503, "Loading model"),
         ("ERROR_IN_BODY", 400, "This content was flagged."),
-        ("ERROR_IN_BODY", 400, "This model does not support tool_choice."),
-        ("ERROR_IN_BODY", 400, "Failed to parse tool call arguments as JSON"),
+        ("TOOL_CHOICE_REJECTED", 400, "This model does not support tool_choice."),
+        ("PARSER_FAILED", 400, "Failed to parse tool call arguments as JSON"),
     ],
 )
 def test_an_error_gets_the_narrowest_code(code, status, message):

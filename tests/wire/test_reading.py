@@ -237,7 +237,7 @@ FAULTS = [
     (["ERROR_IN_BODY"], r.ndjson(r.ollama("a", done=False), {"error": "runner died"})),
     (["ERROR_IN_BODY"], encode([GEMINI[0], {"error": {"code": 500, "message": "Busy"}}])),
     (["ERROR_IN_BODY"], encode([{"error": {"message": "Busy"}}])),
-    (["ERROR_IN_BODY"], encode(r.gemini(finish="MALFORMED_FUNCTION_CALL"))),
+    (["CALL_MALFORMED"], encode(r.gemini(finish="MALFORMED_FUNCTION_CALL"))),
     (["REASONING_NOT_ECHOED"], encode(r.gemini(finish="MISSING_THOUGHT_SIGNATURE"))),
     (["EMPTY_MESSAGE"], encode({"promptFeedback": {"blockReason": "SAFETY"}})),
     (["STREAM_NO_DONE"], named(*ANTHROPIC[:-1])),
