@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from iqprobe.checks import calls, delivery, request, whole_reply
+from iqprobe.checks import calls, delivery, foreign_ids, request, whole_reply
 from iqprobe.checks import text as text_checks
 from iqprobe.checks.advice import FixContext, describe, dialect_of_model
 from iqprobe.checks.case import Case, Rules
@@ -32,6 +32,7 @@ READERS: tuple[Check, ...] = (calls.check_calls, text_checks.check_text_calls)
 WHOLE_REPLY_CHECKS: tuple[Check, ...] = (
     whole_reply.check_finish,
     whole_reply.check_text,
+    foreign_ids.check_foreign_ids,
     whole_reply.check_tool_choice,
     whole_reply.check_expectation,
     request.check_prompt_size,

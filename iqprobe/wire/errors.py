@@ -43,8 +43,8 @@ def looks_like_error(document: Any) -> bool:
 
 def is_error_envelope(document: Any) -> bool:
     """For an object that is printed inside an error's message, and may as well be a part of the request."""
-    if not isinstance(document, dict):
-        return False
+    if not isinstance(document, dict) or "loc" in document or "path" in document:
+        return False  # a validator's fault means little without its place
     has_message = any(document.get(key) for key in _MESSAGE_KEYS)
     return bool(document.get("error")) or (
         has_message and (len(document) == 1 or not _ENVELOPE_KEYS.isdisjoint(document))

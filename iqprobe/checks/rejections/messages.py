@@ -66,7 +66,8 @@ _ROLES = (
 
 _CONTENT = (
     Rejection("NULL_CONTENT_REJECTED",
-        (r"missing field .content|content\.str input should be a valid string got null|content\W+.{0,30}(got null|is a required property)|content type: <nil>"
+        (r"missing field .content|content\.str input should be a valid string got null"
+         r"|content\W+.{0,30}(got null|is a required property)|content type: <nil>"
          r"|content field is a required field",)),
     Rejection("CONTENT_REJECTED",
         (r"(content|text)\b.{0,80}(non-?empty|non-whitespace|(not|n't) be (empty|blank)|is (blank|empty)\b)"

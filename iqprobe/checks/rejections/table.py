@@ -22,8 +22,8 @@ _MODELS = (
     Rejection("UNKNOWN_MODEL", (r"\bmodel\b",), fault=NO_MODEL),
     Rejection("UNKNOWN_MODEL",
         (rf"\b(models?|deployment){_NAME}? (is|was|does|could)? ?{NOT} (be )?(found|exist)|model_?not_?found"
-         r"|(unknown|invalid|unsupported|no such|not a valid) model\b|^model: \S+ *$|model name format|deploymentnotfound"
-         r"|supported (api )?model names are|model identifier is invalid|模型不存在",)),
+         r"|(unknown|invalid|unsupported|no such|not a valid) model\b|^model: \S+ *$|model name format"
+         r"|deploymentnotfound|supported (api )?model names are|model identifier is invalid|模型不存在",)),
 )  # fmt: skip
 
 # Loose words are enough where the request itself shows the fault.
