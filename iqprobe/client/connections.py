@@ -10,7 +10,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -72,6 +71,11 @@ class Connections:
             connection.idle_since = time.monotonic()
             self._idle.append(connection)
 
+    @property
+    def proxy_address(self) -> str | None:
+        """The proxy that the environment names for this endpoint, without its password."""
+        return str(self._proxy.url.origin) if self._proxy else None
+
     def stop_reusing(self) -> None:
         """For a server that dropped a connection which seemed safe to use."""
         self._may_reuse = False
@@ -127,15 +131,11 @@ def _proxy_for(address: SplitResult) -> httpcore.Proxy | None:
         return None
     try:
         proxy = urlsplit(named if "://" in named else f"http://{named}")
-        url = httpcore.URL(scheme=proxy.scheme, host=(proxy.hostname or "").encode("idna"), port=proxy.port, target="/")
+        scheme = "socks5" if proxy.scheme == "socks" else proxy.scheme  # as desktop proxy settings write it
+        url = httpcore.URL(scheme=scheme, host=(proxy.hostname or "").encode("idna"), port=proxy.port, target="/")
     except (ValueError, TypeError):
         raise BadInput(f"a proxy variable holds {mask_url(named)}, which is not a usable URL") from None
-    is_socks = proxy.scheme in ("socks5", "socks5h")
-    if is_socks and not find_spec("socksio"):
-        raise BadInput(
-            "a proxy variable names a SOCKS proxy, which needs another package", "Run `pip install socksio`."
-        )
-    if not url.host or not (is_socks or proxy.scheme in ("http", "https")):
+    if not url.host or url.scheme not in (b"http", b"https", b"socks5", b"socks5h"):
         raise BadInput(f"a proxy variable holds {mask_url(named)}, which is not an http, https or socks5 URL")
     return httpcore.Proxy(url, auth=user_and_password(proxy))
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 import httpcore
+from socksio import SOCKSError
 
 from iqprobe import __version__
 from iqprobe.client.connections import Connections, ReplyKind, user_and_password
@@ -26,7 +27,7 @@ _HEADERS = {"user-agent": f"iqprobe/{__version__}", "accept": "*/*", "accept-enc
 _FLUSH_SECONDS = 0.02  # a write for each event would be a quarter of a stream's cost
 _URL_PUNCTUATION = "%/?:@!$&'()*+,;=[]"
 _STREAM_TYPES = ("text/event-stream", "application/x-ndjson")
-_NETWORK_ERRORS = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError, ssl.SSLError)
+_NETWORK_ERRORS = (SOCKSError, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError, ssl.SSLError)
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -117,9 +118,13 @@ class Recorder:
         except TimeoutError:
             exchange.ending = "timed_out" if progress.is_sent else "connect_failed"
             exchange.detail = f"{exchange.url}: {_describe_wait(exchange, progress)} within {timeout:g} s"
+            if not progress.is_sent:
+                self._name_the_proxy(exchange)
         except _NETWORK_ERRORS as error:
             exchange.ending = "connect_failed" if exchange.status is None else "cut"
             exchange.detail = mask_text(f"{exchange.url}: {_describe_error(error, exchange)}")
+            if not progress.is_sent:
+                self._name_the_proxy(exchange)
             was_dropped = exchange.status is None and not isinstance(error, httpcore.LocalProtocolError)
             if was_dropped and not progress.is_on_new_connection:
                 self._connections.stop_reusing()
@@ -127,6 +132,14 @@ class Recorder:
         except (asyncio.CancelledError, KeyboardInterrupt):
             exchange.ending = "interrupted"
             raise
+
+    def _name_the_proxy(self, exchange: Exchange) -> None:
+        """With a proxy, iqprobe never connects to the server itself, so a failure to connect says nothing about it."""
+        if proxy := self._connections.proxy_address:
+            exchange.detail += (
+                f". The connection was to the proxy at {proxy}, which HTTP_PROXY, HTTPS_PROXY or ALL_PROXY names,"
+                f" so the server may be running. To connect directly, add {self._address.hostname} to NO_PROXY"
+            )
 
     async def _round_trip(
         self,

@@ -37,3 +37,10 @@ class Interrupted(CannotTest):
     """The user stopped the work before there was anything to keep."""
 
     code = "INTERRUPTED"
+
+
+def cannot_test(code: str, message: str, fix: str = "") -> CannotTest:
+    """For a code that is only known from a reply, such as AUTH_FAILED."""
+    error = CannotTest(message, fix)
+    error.code = code
+    return error

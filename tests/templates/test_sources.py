@@ -1,3 +1,4 @@
+import json
 import struct
 
 import pytest
@@ -46,6 +47,7 @@ def gguf(text, order="<"):
         ({"m/special_tokens_map.json": TOKENS, "m/chat_template.json": {"chat_template": ECHO}}, "m"),
         ({"m/tokenizer_config.json": TOKENS, "m/chat_template.jinja": ECHO.encode("utf-8-sig")}, "m"),
         ({"m/q4.gguf": gguf(ECHO)}, "m"),
+        ({"q-00001-of-00002.gguf": gguf(ECHO), "q-00002-of-00002.gguf": b"GGUF"}, "q-00002-of-00002.gguf"),
         ({"blob": gguf(ECHO, ">")}, "blob"),
     ],
 )
@@ -75,6 +77,7 @@ def test_the_sources_parser_type_is_shown(cli, save):
         ("c.json", {"eos_token": "x"}, "holds no chat template"),
         ("c.json", '{"chat_template": ', "is not JSON"),
         ("cut.gguf", gguf(ECHO)[:90], "cut off or damaged"),
+        ("q-00002-of-00003.gguf", b"GGUF", "later part of a split model"),
         ("lfs.gguf", "version 1", "not a GGUF file"),
         ("Modelfile.txt", "{{ if .System }}{{ .System }}{{ end }}", "Go template"),
     ],
@@ -92,7 +95,7 @@ def routes(table):
 
 @pytest.fixture
 def hub(fake, monkeypatch):
-    moved = Answer(b"", 307, (("location", "/cache/chat_template.jinja?etag=1"),))
+    moved = Answer(b"", 307, (("location", "/cache/chat_template.jinja"),))
     files = {"/acme/small/resolve/main/tokenizer_config.json": TOKENS, "/cache/chat_template.jinja": ECHO.encode()}
     server = fake(get=routes(files | {"/acme/small/resolve/main/chat_template.jinja": moved}))
     monkeypatch.setenv("HF_ENDPOINT", server.root)
@@ -101,10 +104,10 @@ def hub(fake, monkeypatch):
     return server
 
 
-def test_a_model_id_is_announced_and_a_redirect_gets_no_token(render, hub):
+def test_a_model_id_is_announced_and_the_token_follows_a_redirect_on_the_same_origin(render, hub):
     done = render("acme/small", "-H", "X-Team: 1")
     assert done.out == PROMPT and "fetched as a Hugging Face model id" in done.err
-    assert [seen.headers.get("authorization") for seen in hub.seen] == ["Bearer hf_4b1d9e02aa77c3"] * 2 + [None]
+    assert {seen.headers.get("authorization") for seen in hub.seen} == {"Bearer hf_4b1d9e02aa77c3"}
     assert not any("x-team" in seen.headers for seen in hub.seen)
 
 
@@ -143,3 +146,28 @@ def test_the_key_goes_only_to_the_server_that_it_was_set_for(render, fake, monke
 def test_a_server_whose_template_cannot_be_audited_is_untested(cli, fake, answer, code, said):
     done = cli("template", "audit", "--json", fake({"template": "{{ .Prompt }}"}, get=answer).url)
     assert (done.status, done.codes) == (2, [code]) and said in done.json["findings"][0]["message"]
+
+
+def test_the_token_does_not_follow_a_redirect_to_another_origin(render, fake, hub, monkeypatch):
+    moved = Answer(b"", 302, (("location", f"{hub.root}/cache/chat_template.jinja"),))
+    monkeypatch.setenv("HF_ENDPOINT", fake(get=routes({"/acme/small/resolve/main/chat_template.jinja": moved})).root)
+    assert render("hf:acme/small").status == 0
+    assert [seen.headers.get("authorization") for seen in hub.seen] == [None]
+
+
+def test_the_saved_login_is_only_for_the_official_hub(monkeypatch):
+    from iqprobe.templates.sources import hub
+
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    monkeypatch.setattr(hub, "get_token", lambda: "hf_saved")
+    assert [hub.token_for(url) for url in (hub.OFFICIAL_HUB, "https://huggingface.co.example")] == ["hf_saved", None]
+
+
+@pytest.mark.parametrize("has_listing", [True, False])
+def test_a_hub_models_additional_templates(render, fake, monkeypatch, has_listing):
+    named = "additional_chat_templates/tool_use.jinja"
+    files = {"/a/b/resolve/main/chat_template.jinja": b"default", f"/a/b/resolve/main/{named}": b"tool_use"}
+    if has_listing:
+        files["/api/models/a/b/tree/main/additional_chat_templates"] = json.dumps([{"path": named}]).encode()
+    monkeypatch.setenv("HF_ENDPOINT", fake(get=routes(files)).root)
+    assert (render("hf:a/b").out, render("hf:a/b", tools=None).out) == ("tool_use", "default")

@@ -21,7 +21,7 @@ CODES = (
         tags=("untested",)),
     Code("CONNECT_FAILED", "transport", "error",
         "No connection was made, or it closed before any reply: the name did not resolve, or TCP or TLS failed.",
-        "Check the scheme, host and port, and that the server is running.",
+        "Check the scheme, host and port, and that the server is running. If a proxy is named, check that first.",
         tags=("untested", "stops_testing")),
     Code("AUTH_FAILED", "client", "error",
         "The endpoint refused the API key, or needs one and got none.",

@@ -12,10 +12,17 @@ from iqprobe.store.masking import mask_url
 from iqprobe.templates.source import DEFAULT, ChatTemplate, named_texts
 from iqprobe.templates.sources.fetch_options import FetchOptions
 from iqprobe.templates.sources.gguf import MAGIC, read_gguf_config
-from iqprobe.templates.sources.model_files import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, config_of_text
+from iqprobe.templates.sources.model_files import (
+    CONFIG_FILE,
+    JINJA_FILE,
+    NAMED_TEMPLATES_FOLDER,
+    PROCESSOR_FILE,
+    config_of_text,
+)
 
 HUB_PREFIX = "hf:"
 _MODEL_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_PART_NUMBER = re.compile(r"(?<=-)\d{5}(?=-of-\d{5}\.gguf$)")
 _FILE_ENDING = re.compile(r"\.(jinja2?|j2|json|gguf|txt|tmpl|tpl)$|(chat_template|tokenizer_config)[^/]*$", re.I)
 
 
@@ -39,10 +46,12 @@ def _load(source: str, options: FetchOptions) -> ChatTemplate:
         return ChatTemplate.of_config(_folder_config(path), source)
     if os.path.exists(source) or not ("://" in source or _is_model_id(source)):
         return ChatTemplate.of_config(_file_config(path), source)
-    from iqprobe.templates.sources.remote import load_from_hub, load_from_url
-
     if "://" in source:
+        from iqprobe.templates.sources.remote import load_from_url
+
         return load_from_url(source, options)
+    from iqprobe.templates.sources.hub import load_from_hub
+
     if not source.startswith(HUB_PREFIX):
         options.announce(f"There is no file {source}, so it is fetched as a Hugging Face model id.")
     return load_from_hub(source.removeprefix(HUB_PREFIX), options)
@@ -57,7 +66,7 @@ def _is_model_id(source: str) -> bool:
 
 def _file_config(path: Path) -> dict[str, Any]:
     if _is_gguf(path):
-        return read_gguf_config(path)
+        return read_gguf_config(_first_part(path))
     if path.suffix.lower() == ".gguf" and os.path.exists(path):
         raise BadInput(f"{path} is not a GGUF file", "If it is a Git LFS pointer, run `git lfs pull`.")
     if _MODEL_ID.fullmatch(str(path)) and not _FILE_ENDING.search(str(path)) and not os.path.exists(path):
@@ -68,6 +77,14 @@ def _file_config(path: Path) -> dict[str, Any]:
     if path.name == CONFIG_FILE and not config.get("chat_template"):
         return _folder_config(path.parent)
     return config
+
+
+def _first_part(path: Path) -> Path:
+    """Of a model that is split into several GGUF files, only the first has the template."""
+    first = path.with_name(_PART_NUMBER.sub("00001", path.name))
+    if not first.exists():
+        raise BadInput(f"{path} is a later part of a split model, which has no template", f"Give {first.name}.")
+    return first
 
 
 def _is_gguf(path: Path) -> bool:
@@ -89,7 +106,7 @@ def _folder_config(folder: Path) -> dict[str, Any]:
     """Jinja files are preferred to the template in the configuration, as in transformers."""
     config = _token_config(folder)
     files = {DEFAULT: folder / JINJA_FILE} | {
-        path.stem: path for path in sorted(folder.glob("additional_chat_templates/*.jinja"))
+        path.stem: path for path in sorted(folder.glob(f"{NAMED_TEMPLATES_FOLDER}/*.jinja"))
     }
     texts = (
         {name: read_text(path) for name, path in files.items() if path.is_file()}
@@ -98,7 +115,7 @@ def _folder_config(folder: Path) -> dict[str, Any]:
     )
     if texts:
         return config | {"chat_template": texts}
-    # Each quantisation has the same template, and only a split model's first part has any.
+    # Each quantisation has the same template.
     if models := sorted(path for path in folder.glob("*.gguf") if "mmproj" not in path.name):
         return _file_config(models[0])
     raise BadInput(

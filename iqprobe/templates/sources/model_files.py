@@ -7,6 +7,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.store.files import parse_typed
 
 JINJA_FILE, CONFIG_FILE, PROCESSOR_FILE = "chat_template.jinja", "tokenizer_config.json", "chat_template.json"
+NAMED_TEMPLATES_FOLDER = "additional_chat_templates"
 _JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*\{\s*["'])""")
 
 

@@ -1,4 +1,4 @@
-"""Fetch a chat template from a server that publishes it, or from the Hugging Face hub. Every request is recorded."""
+"""Fetch a chat template from a server that publishes it, or from a file's URL. Every request is recorded."""
 
 import asyncio
 import os
@@ -12,18 +12,17 @@ from iqprobe.checks.case import Rules
 from iqprobe.checks.delivery import check_ending
 from iqprobe.client.endpoint import Endpoint, choose_endpoint
 from iqprobe.client.session import Session, json_body
-from iqprobe.core.errors import BadInput, CannotTest
+from iqprobe.core.errors import BadInput, CannotTest, cannot_test
 from iqprobe.core.exchange import Exchange
 from iqprobe.servers.known import SERVERS
 from iqprobe.store.files import decode
-from iqprobe.store.masking import mask_url, protect
+from iqprobe.store.masking import mask_url
 from iqprobe.store.runs import RunStore
 from iqprobe.templates.source import ChatTemplate
 from iqprobe.templates.sources.fetch_options import FetchOptions
-from iqprobe.templates.sources.model_files import CONFIG_FILE, JINJA_FILE, PROCESSOR_FILE, config_of_text
+from iqprobe.templates.sources.model_files import config_of_text
 from iqprobe.wire.protocols import CHAT
 
-_HUB = "https://huggingface.co"
 _REDIRECTS = 3
 _ORIGIN = re.compile(r"^\w+://[^/?#]+")
 _API_PATH = re.compile(r"(/(v\d+(/.*)?|api(/chat)?|props|tokenizer_info))?/?$")
@@ -39,13 +38,6 @@ def load_from_url(url: str, options: FetchOptions) -> ChatTemplate:
     )
     is_file = urlsplit(url).path.endswith((".jinja", ".jinja2", ".j2", ".json"))
     return _recorded(endpoint, options, _fetch_file if is_file else _fetch_from_server)
-
-
-def load_from_hub(model_id: str, options: FetchOptions) -> ChatTemplate:
-    endpoint = choose_endpoint({}, base_url=os.environ.get("HF_ENDPOINT") or _HUB, timeout=options.timeout)
-    endpoint.key = os.environ.get("HF_TOKEN", "").strip() or None
-    protect(endpoint.key)
-    return _recorded(endpoint, options, lambda session: _fetch_from_hub(session, model_id))
 
 
 class _ServerRoutes:
@@ -92,30 +84,24 @@ def _recorded(
     return template
 
 
-def _untested(code: str, message: str, fix: str = "") -> CannotTest:
-    error = CannotTest(message, fix)
-    error.code = code
-    return error
-
-
-async def _fetch(session: Session, path: str, request: Any = None, *, refusal: str = "") -> Exchange:
+async def _fetch(session: Session, path: str, request: Any = None) -> Exchange:
     exchange = await session.fetch(path, session.run.next_folder(), CHAT, request)
     if ending := check_ending(exchange):
-        raise _untested(ending.code if ending.untested else "UNAVAILABLE", ending.message)
+        raise cannot_test(ending.code if ending.untested else "UNAVAILABLE", ending.message)
     if exchange.status in (401, 403):
-        fix = refusal or "Set IQPROBE_BASE_URL to this server beside IQPROBE_API_KEY, or pass the key with --header."
-        raise _untested("AUTH_FAILED", f"{exchange.url} answered HTTP {exchange.status}", fix)
+        fix = "Set IQPROBE_BASE_URL to this server beside IQPROBE_API_KEY, or pass the key with --header."
+        raise cannot_test("AUTH_FAILED", f"{exchange.url} answered HTTP {exchange.status}", fix)
     if exchange.status in (429, 502, 503, 504):
-        raise _untested("UNAVAILABLE", f"{exchange.url} answered HTTP {exchange.status}")
+        raise cannot_test("UNAVAILABLE", f"{exchange.url} answered HTTP {exchange.status}")
     return exchange
 
 
-async def _fetch_text(session: Session, path: str, refusal: str = "") -> str | None:
+async def _fetch_text(session: Session, path: str) -> str | None:
     """None if there is no such file. A redirect is followed only within the origin, and without credentials."""
     endpoint = session.endpoint
     try:
         for _ in range(_REDIRECTS + 1):
-            exchange = await _fetch(session, path, refusal=refusal)
+            exchange = await _fetch(session, path)
             if exchange.status == 200:
                 return decode(exchange.body, Path(path))
             if exchange.status == 404:
@@ -138,22 +124,3 @@ async def _fetch_file(session: Session) -> ChatTemplate:
     if text.lstrip()[:14].lower() == "<!doctype html":
         raise BadInput(f"{source} is a web page", "Give the URL of the raw file.")
     return ChatTemplate.of_config(config_of_text(text, path), source)
-
-
-async def _fetch_from_hub(session: Session, model_id: str) -> ChatTemplate:
-    root = f"{urlsplit(session.endpoint.base_url).path.rstrip('/')}/{model_id}/resolve/main/"
-    refusal = "Check the id's spelling. For a gated or private model, set HF_TOKEN."
-
-    async def get(name: str) -> dict[str, Any]:
-        text = await _fetch_text(session, root + name, refusal)
-        return {} if text is None else config_of_text(text, f"{model_id}/{name}")
-
-    config = await get(CONFIG_FILE) | await get(JINJA_FILE)
-    if not config.get("chat_template"):
-        config |= await get(PROCESSOR_FILE)
-    if not config:
-        raise BadInput(
-            f"{model_id} is neither a file nor a Hugging Face model with a {CONFIG_FILE}",
-            "For a GGUF repository, give the downloaded file, or the id of the original model.",
-        )
-    return ChatTemplate.of_config(config, model_id)
