@@ -1,7 +1,6 @@
 """Compare a streamed reply with an unstreamed one to the same request, so that a parser's fault is not the model's."""
 
-from copy import copy
-
+from iqprobe.checks.other_causes import caused_by, may_be_the_models_fault
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.paths import dig
@@ -32,13 +31,7 @@ def compared_findings(reply: Result, other: Result) -> list[Finding]:
     mode = "unstreamed" if reply.stream else "streamed"
     calls = clip(", ".join(f"{call.name} {dump_json(call.args)}" for call in other.calls), 200)
     divergence = Finding("STREAM_DIVERGES", f"{mode}, the same request gives {calls}", fix=fix)
-    return [divergence, *(_as_symptom(finding, fix) if finding.is_error else finding for finding in reply.findings)]
-
-
-def may_be_the_models_fault(reply: Result) -> bool:
-    """Whether the reply fails in a way that does not name another layer by itself."""
-    lead = reply.lead
-    return reply.tested and lead is not None and (lead.layer == "model" or lead.has_tag("nothing_came"))
+    return caused_by(divergence, reply.findings)
 
 
 def _lost_a_part(reply: Result, other: Result) -> bool:
@@ -51,9 +44,3 @@ def _lost_a_part(reply: Result, other: Result) -> bool:
 
 def _is_greedy(reply: Result) -> bool:
     return reply.exchange is not None and dig(reply.exchange.request, "temperature") == 0
-
-
-def _as_symptom(finding: Finding, fix: str) -> Finding:
-    symptom = copy(finding)
-    symptom.layer, symptom.own_fix = "server", fix
-    return symptom

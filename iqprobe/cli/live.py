@@ -20,7 +20,7 @@ from iqprobe.cli.options import (
 from iqprobe.cli.output import Output
 from iqprobe.client.session import Session
 from iqprobe.inputs.payload import Payload
-from iqprobe.probes.single import probe
+from iqprobe.probes.one_request import probe
 from iqprobe.report.terminal.results import show_probe
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.failures import FailureStore

@@ -9,7 +9,8 @@ from iqprobe.cli.live import LiveOptions, probe_once
 from iqprobe.cli.options import ExpectOption, Stream
 from iqprobe.cli.output import CiOutput
 from iqprobe.inputs.lines import holds_lines
-from iqprobe.inputs.payload import Overrides, load_tools
+from iqprobe.inputs.payload import Overrides
+from iqprobe.probes.offered_tools import load_offered_tools
 from iqprobe.probes.single import probe_payload
 
 app = new_app()
@@ -31,7 +32,9 @@ def tool_probe(
         list[str] | None,
         Option("--set", metavar="PATH=VALUE", help="Change a field; JSON if it parses, else a string."),
     ] = None,
-    tools: Annotated[Path | None, Option(metavar="FILE", help="Send these tools instead.")] = None,
+    tools: Annotated[
+        Path | None, Option(metavar="FILE", help="Send these tools instead. An MCP listing is converted.")
+    ] = None,
     expect: ExpectOption = None,
     stream: Stream = None,
 ) -> int:
@@ -39,8 +42,8 @@ def tool_probe(
     is_lines = payload_file is not None and holds_lines(payload_file)
     if not (is_lines or bulk.repeat or bulk.resume):
         bulk.require_no_gate("Add --repeat N, or give a JSONL of requests.")
-        overrides = Overrides(tuple(settings or ()), load_tools(tools) if tools else None, expect, stream)
-        payload = overrides.apply(probe_payload(payload_file, bool(stream)))
+        overrides = Overrides(tuple(settings or ()), load_offered_tools(tools) if tools else None, expect, stream)
+        payload = overrides.apply(probe_payload(payload_file, overrides))
         return probe_once("tool-probe", payload, options, output, bulk.max_requests)
     from iqprobe.cli.bulk import probe_in_bulk
     from iqprobe.probes.bulk.job import Job

@@ -1,21 +1,20 @@
-"""The two one-request probes: a baseline without tools, and a request that should give a call."""
+"""The built-in requests of `ping` and `tool-probe`, and how a model that thinks is given room to answer them."""
 
 from dataclasses import replace
 from pathlib import Path
 
+from iqprobe.checks.other_causes import UNCOUNTED_TOKENS
 from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.core.result import Result
-from iqprobe.inputs.payload import FIRST_LIMIT, THINKING_LIMIT, Payload, built_in, load_payload
-from iqprobe.probes.landing import ProbeOutcome
+from iqprobe.inputs.payload import FIRST_LIMIT, THINKING_LIMIT, Overrides, Payload, built_in, load_payload
+from iqprobe.probes.offered_tools import question_about
 from iqprobe.prompts.conversations import WEATHER_PROMPT, WEATHER_TOOL
-from iqprobe.store.failures import FailureStore
 from iqprobe.store.runs import set_aside
 from iqprobe.wire.protocols import PROTOCOLS
 
 _CONTEXT_STEP = 256  # servers round their context length to a multiple of this
-_UNCOUNTED_TOKENS = 1  # servers differ in whether they count the first and the last token
 PING_PROMPT = "Say hello in one short sentence."
 
 
@@ -24,27 +23,20 @@ def ping_payload(prompt: str = PING_PROMPT, *, stream: bool = False, max_tokens:
     return replace(payload, expect="text", limit_is_fixed=max_tokens is not None)
 
 
-def weather_payload(*, stream: bool = False) -> Payload:
-    return replace(built_in(WEATHER_PROMPT, stream=stream, tools=[WEATHER_TOOL], temperature=0), expect="call")
+def weather_payload(*, stream: bool = False, question: str = WEATHER_PROMPT) -> Payload:
+    return replace(built_in(question, stream=stream, tools=[WEATHER_TOOL], temperature=0), expect="call")
 
 
-def probe_payload(path: Path | None, stream: bool) -> Payload:
+def probe_payload(path: Path | None, overrides: Overrides) -> Payload:
     """The user's payload, or the built-in one. Either should give a call, unless it says otherwise."""
+    if path is None:
+        return weather_payload(stream=bool(overrides.stream), question=question_about(overrides.tools))
     try:
-        payload = load_payload(path) if path else weather_payload(stream=stream)
+        payload = load_payload(path)
     except CannotTest as error:
         error.source = str(path)
         raise
     return replace(payload, expect=payload.expect or "call")
-
-
-async def probe(session: Session, payload: Payload, failures: FailureStore) -> ProbeOutcome:
-    """Send one request as a run of its own, and archive it if it fails."""
-    result = await ask_with_room_to_think(session, payload, session.run.folder)
-    failures.archive(result)
-    outcome = ProbeOutcome(result)
-    session.run.finish(result.lead.code if result.lead else "ok", results=[outcome.to_dict()])
-    return outcome
 
 
 async def ask_with_room_to_think(session: Session, payload: Payload, folder: Path) -> Result:
@@ -102,7 +94,7 @@ def _why_it_ran_out(result: Result, session: Session) -> Finding:
     written = len(reply.text or "") + len(reply.reasoning or "") + sum(len(str(call.arguments)) for call in reply.calls)
     # Without usage, characters are counted, since a token is at least one character.
     used, unit = (reply.completion_tokens, "tokens") if reply.completion_tokens else (written, "characters")
-    if not 0 < used < min(limit, FIRST_LIMIT) - _UNCOUNTED_TOKENS:
+    if not 0 < used < min(limit, FIRST_LIMIT) - UNCOUNTED_TOKENS:
         return Finding("THINKING_UNFINISHED", "the model was still reasoning when its tokens ran out")
     if reply.prompt_tokens and _fills_the_context(total := reply.prompt_tokens + used, session.context_length):
         message = f"generation stopped for length when prompt and reply came to {total} tokens"
@@ -122,4 +114,4 @@ def _fills_the_context(total_tokens: int, context_length: int | None) -> bool:
     makes the reply's own length a round number, and makes the total one only by chance.
     """
     context_length = context_length or round(total_tokens / _CONTEXT_STEP) * _CONTEXT_STEP
-    return abs(total_tokens - context_length) <= _UNCOUNTED_TOKENS
+    return abs(total_tokens - context_length) <= UNCOUNTED_TOKENS

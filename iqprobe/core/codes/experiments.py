@@ -1,12 +1,13 @@
 """Findings that rest on a probe's expectation, or on an experiment."""
 
 from iqprobe.core.code import Code
+from iqprobe.core.codes.symptoms import MODEL_SYMPTOMS
 
 CODES = (
     Code("PROMPT_TRUNCATED", "server", "error",
         "The server counted far fewer prompt tokens than the request holds: it dropped part of the prompt.",
         "Raise the server's context length.",
-        explains=("NO_TOOL_CALL",),
+        explains=MODEL_SYMPTOMS,
         tags=("context",)),
     Code("PROMPT_IGNORED", "template", "error",
         "The user's message never reaches the model.",
@@ -54,8 +55,7 @@ CODES = (
     Code("STREAM_DIVERGES", "server", "error",
         "The same request gives different calls streamed and unstreamed.",
         "Use the mode that works, and report both recordings to the server's maintainers.",
-        explains=("NO_TOOL_CALL", "EMPTY_MESSAGE", "BAD_ARGUMENTS", "ARGS_NOT_OBJECT", "UNKNOWN_TOOL", "ARGS_WRAPPED",
-            "ARG_MISSING_REQUIRED", "ARG_WRONG_TYPE", "ARG_INVALID", "CALL_TRUNCATED", "CALL_MALFORMED")),
+        explains=MODEL_SYMPTOMS),
     Code("GATEWAY_DIVERGES", "transport", "error",
         "A step of doctor fails through the gateway, and passes on the server behind it.",
         "Check the gateway's settings for this model, or connect to the server directly."),

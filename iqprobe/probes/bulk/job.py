@@ -10,8 +10,9 @@ import msgspec
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Expect
-from iqprobe.inputs.payload import Overrides, load_tools
+from iqprobe.inputs.payload import Overrides
 from iqprobe.probes.bulk.tally import Tally
+from iqprobe.probes.offered_tools import load_offered_tools
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ class Job(msgspec.Struct, frozen=True):
         return self.repeat is not None or self.max_failure_rate is not None
 
     def overrides(self) -> Overrides:
-        tools = load_tools(Path(self.tools)) if self.tools else None
+        tools = load_offered_tools(Path(self.tools)) if self.tools else None
         return Overrides(tuple(self.settings), tools, self.expect, self.stream)
 
     def with_paths(self, change: Callable[[Path], Path]) -> "Job":

@@ -90,7 +90,7 @@ def plan_requests(requests: list[Request]) -> Plan:
 
 def plan_probe(path: Path | None, overrides: Overrides, repeat: int) -> Plan:
     if path is None or not holds_lines(path):
-        payload = probe_payload(path, bool(overrides.stream))
+        payload = probe_payload(path, overrides)
         overrides.apply(payload)  # a bad --set is refused now, not once for each try
         return plan_requests([Request(path.as_posix() if path else BUILT_IN, lambda: payload, repeat, overrides)])
     if path.exists() and not path.is_file():
