@@ -18,8 +18,8 @@ CHANGED = "HISTORY_CALL_CHANGED"
         ({"arguments": json.dumps({"input": ARGUMENTS})}, "encoded twice"),
         ({"arguments": "{}"}, "came back empty"),
         ({"arguments": ""}, "came back empty"),
-        ({"arguments": ARGUMENTS * 2}, "and the model wrote"),
-        ({"arguments": '{"city": "Lu'}, "and the model wrote"),
+        ({"arguments": ARGUMENTS * 2}, "came back broken"),
+        ({"arguments": '{"city": "Lu'}, "came back broken"),
         ({"name": "get_weatherget_weather"}, "with the name 'get_weatherget_weather'"),
     ],
 )

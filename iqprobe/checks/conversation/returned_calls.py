@@ -86,25 +86,23 @@ def _changed_arguments(sent: ComparableCall, back: PastCall, tools: Any) -> Find
     original, value = decoded(sent.arguments), decoded(back.arguments)
     if not isinstance(original, dict):
         return None
-    quoted = clip(sent.arguments, 80)
     if isinstance(value, str) and value != back.arguments:
         return changed(f"encoded twice: {clip(back.arguments, 80)}", _ENCODE_ONCE)
     if not isinstance(value, dict):
-        return changed(f"as {clip(str(back.arguments), 80)!r}, and the model wrote {quoted}", _JOIN_PIECES)
+        return changed(f"broken, though the model wrote a JSON object: {clip(str(back.arguments), 80)}", _JOIN_PIECES)
     lost = [key for key in original if not _keeps(original[key], value.get(key))]
     if lost:
         lost = _declared(lost, sent.name, tools)
     if not lost:
         return None
+    # The model's values are not quoted. They may hold a key, which is masked only in the exchange that has it.
+    keys = clip(", ".join(map(repr, lost)), 80)
     if not value:
-        return changed(f"empty, and the model wrote {quoted}")
+        return changed(f"empty, though the model gave {keys}")
     if any(isinstance(inner, str) and decoded(inner) == original for inner in value.values()):
         return changed(f"encoded twice: {clip(dump_json(value), 80)}", _ENCODE_ONCE)
     # An agent may tidy a value, and a person may edit a call before approving it.
-    key = lost[0]
-    now = f"as {clip(dump_json(value[key]), 60)}" if key in value else "missing"
-    how = f"with {clip(key, 40)!r} {now}, and the model wrote {clip(dump_json(original[key]), 60)}"
-    return changed(how, is_damage=False)
+    return changed(f"with {keys} changed or missing", is_damage=False)
 
 
 def _declared(keys: list[str], name: str, tools: Any) -> list[str]:
