@@ -106,7 +106,7 @@ def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:
         result.skipped += ["request", "tools"]
         return Case(exchange, reply, None, None, rules, result)
     protocol = PROTOCOLS.get(exchange.protocol or "") or protocol_of_request(exchange.request, reply.protocol)
-    request_view = protocol.asked(exchange.request)
+    request_view = result.request_view = protocol.asked(exchange.request)
     if protocol.prompt_key not in exchange.request:
         # Only a tool list was given, which says nothing of the mode.
         request_view.stream = None

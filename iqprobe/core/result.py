@@ -7,6 +7,7 @@ from iqprobe.core.exchange import BARE_BODY, Exchange, Origin
 from iqprobe.core.finding import Finding, exit_status, problems
 from iqprobe.core.paths import FieldPath, format_path
 from iqprobe.core.reply import Reply
+from iqprobe.core.request_view import RequestView
 
 
 @dataclass(slots=True)
@@ -72,6 +73,7 @@ class Result:
     # The evidence, for reports.
     exchange: Exchange | None = field(default=None, repr=False)
     reply: Reply = field(default_factory=Reply, repr=False)
+    request_view: RequestView | None = field(default=None, repr=False)  # None if the checks did not read the request
     refused_output: str = field(default="", repr=False)  # the model's output, where the server's error quotes it
 
     @property

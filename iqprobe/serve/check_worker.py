@@ -71,6 +71,7 @@ class CheckWorker:
         self._tracker.follow(result)
         # The report needs none of the large parts, so they are not sent back.
         job.drop_bodies()
+        result.request_view = None
         result.reply = replace(result.reply, document=None, origins={}, others=[])
         return result
 

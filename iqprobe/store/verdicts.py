@@ -34,7 +34,7 @@ def read_verdicts(run: Path) -> dict[str, Verdict]:
         return {}
     verdicts = {}
     for line in read_bytes(run / VERDICTS).splitlines():
-        stored = as_dict(json_or_none(line.decode("utf-8", "replace")))
+        stored = as_dict(json_or_none(line.decode("utf-8-sig", "replace")))
         if name := as_text(stored.get("exchange")):
             findings = [Finding.from_dict(as_dict(finding)) for finding in as_list(stored.get("findings"))]
             verdicts[name] = Verdict(as_count(stored.get("conversation")), as_count(stored.get("turn")), findings)

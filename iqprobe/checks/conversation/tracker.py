@@ -27,7 +27,7 @@ class ConversationTracker:
     def follow(self, result: Result) -> list[Finding]:
         """Give the result its conversation and turn, and add the findings between turns, which are also returned."""
         exchange = result.exchange
-        request_view = exchange and read_request(exchange, result)
+        request_view = exchange and (result.request_view or read_request(exchange, result))
         if not (exchange and request_view and request_view.turns):
             return []
         hashes = RequestHashes.of(request_view)
