@@ -21,7 +21,7 @@ from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, failed
 from iqprobe.probes.doctor.shared_tasks import together
 from iqprobe.probes.doctor.step import DoctorState, check, step
 from iqprobe.probes.doctor.steps.connection import counter, greeting, inspector
-from iqprobe.probes.doctor.token_counts import prompt_tokens
+from iqprobe.probes.doctor.token_counts import Counts, prompt_tokens
 from iqprobe.prompts import conversations
 from iqprobe.prompts.conversations import FILLER, FILLER_WORDS, HELLO, chat, message
 
@@ -50,15 +50,17 @@ async def scale(state: DoctorState) -> Scale:
     tokens = state[counter]
     if not await tokens.filler_tokens():
         return Scale()
-    wide = conversations.control()
+    wide = conversations.control()  # a new object, so it is safe to change
     wide["tools"][0]["function"]["parameters"]["properties"] |= prompt_size.SCHEMA_SAMPLE
     text, schemas = await together(
         tokens.compare(conversations.greeting(), conversations.greeting(prompt_size.TEXT_SAMPLE)),
         tokens.compare(conversations.control(), wide),
     )
-    text_scale = text.added / prompt_size.TEXT_SAMPLE_TOKENS if text and text.added > 0 else 1
-    has_schemas = schemas is not None and schemas.added > 0
-    return Scale(text_scale, schemas.added / prompt_size.SCHEMA_SAMPLE_TOKENS if schemas and has_schemas else 1)
+    return Scale(_ratio(text, prompt_size.TEXT_SAMPLE_TOKENS), _ratio(schemas, prompt_size.SCHEMA_SAMPLE_TOKENS))
+
+
+def _ratio(counts: Counts | None, expected: int) -> float:
+    return counts.added / expected if counts and counts.added > 0 else 1
 
 
 @check("context", "Its first request fits", greeting, inspector, counter, scale, conversation, losses)
@@ -127,8 +129,8 @@ async def _greet(state: DoctorState, need: Need, *, is_full_size: bool = False) 
     payload = client.payload(chat(message("user", text)), stream=True)
     if need.limit:
         request = {name: value for name, value in payload.request.items() if name != "max_tokens"}
-        field = need.limit_field if state.agent.shape.limit else "max_tokens"
-        payload = replace(payload, request=request | {field: need.limit}, user_fields=frozenset({field}))
+        limit = {need.limit_field: need.limit}
+        payload = replace(payload, request=request | limit, user_fields=frozenset(limit))
     key = ("greeting", len(text), need.limit, need.limit_field)
     return await client.tasks.once(key, lambda: client.measure(payload))
 
@@ -158,8 +160,9 @@ async def _limit_refused(state: DoctorState, need: Need, refusal: Result, length
         f"{title} sends about {need.prompt:,} tokens and asks for up to {need.limit:,} more, and this server needs "
         f"both to fit its context{f' of {length:,} tokens' if length else ''}"
     )
+    evidence = "a request is refused if its prompt and its output limit together are longer than the context"
     finding = Finding("CONTEXT_TOO_SMALL", text, fix=sentence, action=(enlarging | action) or None)
-    return failed(finding, refusal.run, quoted_refusal(refusal))
+    return failed(finding, refusal.run, evidence, quoted_refusal(refusal))
 
 
 async def _accepted_limit(state: DoctorState, need: Need, length: int | None) -> int | None:

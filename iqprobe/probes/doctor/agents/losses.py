@@ -7,10 +7,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from iqprobe.agents.agent import Agent
 from iqprobe.agents.requests import CALL, RESULT, Slot, first_request, second_request, slots
 from iqprobe.agents.shape import Shape
 from iqprobe.core.finding import Finding
 from iqprobe.probes.doctor.agents.conversation import conversation
+from iqprobe.probes.doctor.agents.refusals import shortest_limit
 from iqprobe.probes.doctor.agents.turns import AgentClient, Turns
 from iqprobe.probes.doctor.diagnosis import SKIPPED, TOO_LITTLE_SHOWN, Check, failed_request, not_proven
 from iqprobe.probes.doctor.shared_tasks import together
@@ -41,11 +43,12 @@ async def losses(state: DoctorState) -> Losses | None:
         return None
     if not (each := await tokens.filler_tokens()) or not await tokens.covers_tools():
         return None
-    client, shape = AgentClient(state.client, state.agent), await counting_shape(state, held.turns.shape)
-    build, tested = second_request, [*slots(shape), CALL, RESULT]
-    base = await client.measure(second_request(shape))
-    if not prompt_tokens(base):  # some APIs take no history that doctor makes up
-        build, tested, base = first_request, slots(shape), await client.measure(first_request(shape))  # type: ignore[assignment]
+    client, shape = AgentClient(state.client, state.agent), await _counting_shape(state, held.turns.shape)
+    # Some APIs take no history that doctor makes up.
+    takes_history = bool(prompt_tokens(await client.measure(second_request(shape))))
+    build = second_request if takes_history else first_request
+    tested = [*slots(shape), CALL, RESULT] if takes_history else slots(shape)
+    base = await client.measure(build(shape))
     if not (before := prompt_tokens(base)):
         return None
 
@@ -59,11 +62,10 @@ async def losses(state: DoctorState) -> Losses | None:
     return Losses(tested, lost, base.run)
 
 
-async def counting_shape(state: DoctorState, shape: Shape) -> Shape:
+async def _counting_shape(state: DoctorState, shape: Shape) -> Shape:
     """A whole reply has a count more often than a stream has."""
     options = {name: value for name, value in shape.options.items() if name != "stream_options"}
-    limit = await state[counter].shortest_limit(has_tools=True)
-    return replace(shape, options=options | {"stream": False}, limit=limit)
+    return replace(shape, options=options | {"stream": False}, limit=await shortest_limit(state))
 
 
 async def _find_lost(
@@ -98,7 +100,7 @@ async def text(state: DoctorState) -> Check:
     groups: dict[str, list[Slot]] = {}
     for slot in sorted(found.lost, key=lambda slot: not slot.is_vital):
         groups.setdefault(_code_of(slot), []).append(slot)
-    findings = tuple(_loss(state.agent.title, code, group) for code, group in groups.items())
+    findings = tuple(_loss(state.agent, code, group) for code, group in groups.items())
     if not any(slot.is_vital for slot in found.lost):
         return Check("pass", "some of it is lost", found.run, findings)
     evidence = f"{FILLER_WORDS} more words there add no prompt tokens"
@@ -113,12 +115,15 @@ def _code_of(slot: Slot) -> str:
     return "ROLE_DROPPED" if slot.role else "NAMESPACE_DROPPED"
 
 
-def _loss(agent: str, code: str, lost: list[Slot]) -> Finding:
-    what = ", and ".join(slot.title for slot in lost)
-    message = f"{agent} gets no error, but the model never sees {what}"
+def _loss(agent: Agent, code: str, lost: list[Slot]) -> Finding:
+    what = ", or ".join(slot.title for slot in lost)
+    message = f"{agent.title} gets no error, but the model never sees {what}"
     if code == "NAMESPACE_DROPPED":
         return Finding(code, message)
-    return Finding(code, message, level="error" if lost[0].is_vital else "warning", template_need=f"renders {what}")
+    if setting := agent.settings.get(lost[0].role or ""):  # the agent can use another role
+        return Finding(code, message, level="warning", fix=setting.text)
+    need = "renders " + ", and ".join(slot.title for slot in lost)
+    return Finding(code, message, level="error" if lost[0].is_vital else "warning", template_need=need)
 
 
 @check("result", "Turn 2 uses the result", conversation, losses)

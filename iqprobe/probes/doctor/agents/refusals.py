@@ -16,14 +16,21 @@ from iqprobe.probes.doctor.agents.turns import AgentClient, Turns
 from iqprobe.probes.doctor.client import is_refused
 from iqprobe.probes.doctor.step import DoctorState
 from iqprobe.probes.doctor.steps.connection import counter, inspector
+from iqprobe.prompts import conversations
 
 _QUOTED_ERROR = 300  # characters
+
+
+async def shortest_limit(state: DoctorState) -> int:
+    """The output limit that got a count through, after any change that the server asked for."""
+    exchange = (await state[counter].send(conversations.control())).exchange
+    return (exchange and state.client.protocol.asked(exchange.request).limit) or state.client.limit
 
 
 async def refused_features(state: DoctorState, turns: Turns) -> list[Feature]:
     """The fewest to take away for the request to be accepted. None are given if even the plainest form is refused."""
     client = AgentClient(state.client, state.agent)
-    shape = replace(turns.shape, limit=await state[counter].shortest_limit(has_tools=True))
+    shape = replace(turns.shape, limit=await shortest_limit(state))
     candidates = features(shape)
 
     async def is_accepted(removed: Sequence[Feature]) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from iqprobe.agents.agent import Agent
 from iqprobe.agents.configuration import Configuration, Target
 from iqprobe.client.session import Session
-from iqprobe.core.action import Action
 from iqprobe.probes.doctor.agents import context, control, conversation, losses, route
+from iqprobe.probes.doctor.agents.whole_fix import complete_the_fix
 from iqprobe.probes.doctor.client import DoctorClient
-from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis, Usage, amended, deciding_check
+from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis, Usage
 from iqprobe.probes.doctor.step import CheckStep, DoctorOptions
 from iqprobe.probes.doctor.step_runner import MOST_REQUESTS, StepRunner, archive_cause
 from iqprobe.probes.doctor.steps import connection
@@ -68,7 +68,7 @@ class AgentDoctor:
         diagnoses = []
         for agent in self._agents:
             runner = self._runners[agent]
-            checks = _with_whole_fix(runner.checks) + _not_reached(runner.checks)
+            checks = runner.checks + _not_reached(runner.checks)
             facts = runner.facts() | totals
             diagnosis = Diagnosis.of_checks(checks, agent=agent.name, failure=archive_cause(checks, failures), **facts)
             configuration = self._configurations.get(agent) if diagnosis.verdict == "ready" else None
@@ -114,6 +114,7 @@ class AgentDoctor:
                         if check and check.lead and check.lead.untested and not check.is_symptom:
                             break
                     await runner.advise()
+                    await complete_the_fix(runner, agent)
                     self._configurations[agent] = agent.configure(await _target(runner))
             finally:
                 await client.tasks.cancel()
@@ -126,21 +127,6 @@ async def _target(runner: StepRunner) -> Target:
     length = inspector.context.tokens if inspector.context else 0
     key_header = endpoint.key_header if endpoint.key else None
     return Target(url, inspector.model or "default", key_header, length if length >= _LEAST_CONTEXT_TO_TELL else None)
-
-
-def _with_whole_fix(checks: list[Check]) -> list[Check]:
-    """The cause's fix also covers the other proven faults, since the agent works only when all are mended."""
-    deciding = deciding_check(checks)
-    if deciding is None or (cause := deciding.lead) is None or cause.untested:
-        return checks
-    proven = [each for check in checks if not check.is_symptom for each in check.findings if each.is_error]
-    whole = amended(cause, fix=cause.fix)
-    for other in proven:
-        if other is not cause and not other.untested and other.fix not in whole.fix:
-            whole.own_fix += f" Also, {other.message}. {other.fix}"
-            whole.action = ((whole.action or Action()) | (other.action or Action())) or None
-    mended = replace(deciding, findings=tuple(whole if each is cause else each for each in deciding.findings))
-    return [mended if check is deciding else check for check in checks]
 
 
 def _not_reached(checks: list[Check]) -> list[Check]:
