@@ -56,8 +56,8 @@ def repeating_name():
 
 def refusing_late_system(status):
     def refuses(request):
-        if any(message["role"] == "system" for message in request.get("messages", [])[1:]):
-            return refusal("Jinja Exception: System message must be at the beginning.", status)
+        is_late = any(message["role"] == "system" for message in request.get("messages", [])[1:])
+        return is_late and refusal("Jinja Exception: System message must be at the beginning.", status)
 
     return Endpoint(refuses=refuses)
 

@@ -63,8 +63,10 @@ async def losses(state: DoctorState) -> Losses | None:
 
 
 async def _counting_shape(state: DoctorState, shape: Shape) -> Shape:
-    """A whole reply has a count more often than a stream has."""
+    """A whole reply has a count more often than a stream has. Short tools save a slow server's time."""
     options = {name: value for name, value in shape.options.items() if name != "stream_options"}
+    shape = replace(shape, parameter_kinds=(), schema_fields={})
+    shape = replace(shape, tool_kinds=tuple(kind for kind in shape.tool_kinds if kind == "namespace"))
     return replace(shape, options=options | {"stream": False}, limit=await shortest_limit(state))
 
 
