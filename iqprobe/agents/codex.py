@@ -50,6 +50,12 @@ CODEX = Agent(
         parameter_kinds=("number", "boolean", "enum", "strings", "objects"),
         tool_fields={"strict": False},
         schema_fields={"additionalProperties": False},
+        kept_fields={
+            "reasoning": ("type", "id", "summary", "content", "encrypted_content"),
+            "message": ("type", "id", "role", "content"),
+            "output_text": ("type", "text"),
+            "function_call": ("type", "id", "status", "name", "arguments", "call_id"),
+        },
     ),
     configure=_configure,
     settings={"web_search": Setting(text='Set web_search = "disabled" in ~/.codex/config.toml.')},

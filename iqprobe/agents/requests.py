@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from iqprobe.agents.shape import Message, Shape
 from iqprobe.agents.tools import TOOL, declarations
 from iqprobe.core.jsontext import dump_json
+from iqprobe.core.paths import as_text, dig
 from iqprobe.wire.chat_style import SYSTEM_ROLES
 from iqprobe.wire.protocols import PROTOCOLS
 
@@ -68,7 +69,8 @@ def second_request(
     results = [{"role": "tool", "tool_call_id": call.get("id"), "content": content} for call in turn["tool_calls"]]
     turn = turn | {"content": turn.get("content") or shape.empty_content}
     request = _opening(shape, marks)
-    request[protocol.prompt_key] += protocol.build({"messages": [turn, *results]})[protocol.prompt_key]
+    history = protocol.build({"messages": [turn, *results]})[protocol.prompt_key]
+    request[protocol.prompt_key] += _as_kept(shape, history)
     if shape.protocol == "anthropic":
         request["messages"][-1] = _cached(request["messages"][-1])
     return request
@@ -109,6 +111,17 @@ def _text(shape: Shape, index: int, part: int) -> str:
     if role == "assistant":
         return _ACKNOWLEDGEMENT
     return QUESTION if _is_question(shape, index, part) else _REMARK
+
+
+def _as_kept(shape: Shape, items: list[Any]) -> list[Any]:
+    kept = []
+    for item in items:
+        if fields := shape.kept_fields.get(as_text(dig(item, "type"))):
+            item = {name: item[name] for name in fields if name in item}
+            if isinstance(item.get("content"), list):
+                item["content"] = _as_kept(shape, item["content"])
+        kept.append(item)
+    return kept
 
 
 def _cached(message: Request) -> Request:

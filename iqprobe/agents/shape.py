@@ -40,3 +40,5 @@ class Shape:
     result_in_parts: bool = False  # a tool's result is a list of parts, and not a string
     empty_content: str | None = ""  # the content of an assistant message that has only calls
     namespace_size: Size = field(default_factory=Size)  # apart from `size`, since some servers drop these tools
+    # By an object's type, the only fields that it keeps when it sends the model's turn back.
+    kept_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

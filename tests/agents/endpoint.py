@@ -56,7 +56,7 @@ class Endpoint:
         tools = [tool["function"] for tool in chat.get("tools", ())]
         calls = [each["function"] for message in messages for each in message.get("tool_calls", ())]
         prompt = " ".join([json.dumps([tools, calls]), *(text_of(message.get("content")) for message in messages)])
-        tokens = round(len(re.findall(r"\w+|[^\w\s]+", prompt)) * self.tokens_per_word)
+        tokens = round(len(re.findall(r"[^\W_]+|[^\w\s]+", prompt)) * self.tokens_per_word)
         if self.truncates:
             tokens = min(tokens, self.context)
         elif tokens + ((asked.limit or 0) if self.counts_limit else 0) > self.context:

@@ -34,3 +34,12 @@ def test_each_request_asks_for_the_agents_own_output_limit():
     shapes = [agent.shape for agent in AGENTS.values()]
     limits = [PROTOCOLS[shape.protocol].asked(first_request(shape)).limit for shape in shapes]
     assert limits == [32000, None, 32000, 8000, 16384]
+
+
+def test_codex_sends_back_only_the_fields_that_it_knows():
+    text = {"type": "output_text", "text": "One moment.", "annotations": []}
+    said = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [text]}
+    call = {"type": "function_call", "call_id": "call_1", "name": "get_weather", "arguments": "{}"}
+    turn = PROTOCOLS["openai-responses"].echo({"status": "completed", "output": [said, call]})
+    sent = second_request(AGENTS["codex"].shape, turn=turn)["input"][4]
+    assert (sorted(sent), sorted(sent["content"][0])) == (["content", "id", "role", "type"], ["text", "type"])

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from iqprobe.agents.agent import Agent
 from iqprobe.core.action import Action
+from iqprobe.core.finding import Finding
 from iqprobe.probes.doctor.agents.conversation import conversation
-from iqprobe.probes.doctor.diagnosis import amended, deciding_check
+from iqprobe.probes.doctor.diagnosis import Check, amended, deciding_check
 from iqprobe.probes.doctor.step_runner import StepRunner
 
 
@@ -15,7 +16,7 @@ async def complete_the_fix(runner: StepRunner, agent: Agent) -> None:
         return
     whole = amended(cause, fix=cause.fix)
     proven = [each for check in runner.checks if not check.is_symptom for each in check.findings if each.is_error]
-    for other in proven:
+    for other in proven + _parser_faults(runner.checks, proven):
         if not other.untested and other.fix not in whole.fix:
             whole.own_fix += f" Also, {other.message}. {other.fix}"
             whole.action = ((whole.action or Action()) | (other.action or Action())) or None
@@ -23,6 +24,13 @@ async def complete_the_fix(runner: StepRunner, agent: Agent) -> None:
         whole.own_fix += f" Or keep the template, and change {agent.title} instead. {instead}"
     findings = tuple(whole if each is cause else each for each in deciding.findings)
     runner.checks[runner.checks.index(deciding)] = replace(deciding, findings=findings)
+
+
+def _parser_faults(checks: list[Check], proven: list[Finding]) -> list[Finding]:
+    """A call that is left in the text needs its parser, whatever else is wrong."""
+    changed = {flag for finding in proven if finding.action for flag in finding.action.set}
+    unparsed = (check.lead for check in checks if check.lead and check.lead.has_tag("unparsed_call"))
+    return [finding for finding in unparsed if finding.action and changed.isdisjoint(finding.action.set)]
 
 
 async def _agents_own_way(runner: StepRunner, agent: Agent) -> str:
