@@ -47,6 +47,19 @@ PRINTED = {
     " finish_reason: 'tool_calls' } ],\n  usage: [Object]\n}",
     "Anthropic": f"Message(id='m', content=[ToolUseBlock(id='t', input={ARGS}, name='get_weather', type='tool_use')],"
     " role='assistant', stop_reason='tool_use', stop_sequence=None, type='message')",
+    "Anthropic events": """
+        RawMessageStartEvent(message=Message(id='m', content=[], role='assistant'), type='message_start')
+        BlockStart(content_block=Block(id='t', input={}, name='get_weather', type='tool_use'), index=0,
+                   type='content_block_start')
+        BlockDelta(delta=Delta(partial_json=ARGUMENTS, type='input_json_delta'), index=0, type='content_block_delta')
+        InputJsonEvent(type='input_json', snapshot={})
+        RawContentBlockStopEvent(index=0, type='content_block_stop')
+        RawMessageDeltaEvent(delta=Delta(stop_reason='tool_use'), type='message_delta', usage=Usage(output_tokens=5))
+        RawMessageStopEvent(type='message_stop')""".replace("ARGUMENTS", repr(json.dumps(ARGS))),
+    "LangChain chunks": "content='' additional_kwargs={} response_metadata={} id='run-1'\n"
+    f"content='' additional_kwargs={{'tool_calls': [{CALL | {'index': 0}}]}} id='run-1' tool_call_chunks=[]\n"
+    "content='' additional_kwargs={} response_metadata={'finish_reason': 'tool_calls'} id='run-1'",
+    "after an access log": f'HTTP Request: POST http://a/v1 "HTTP/1.1 429 Too Many Requests"\n{OBJECT!r}',
     "Ollama": "model='m' created_at=None done=True done_reason='stop' message=Message(role='assistant', content='',"
     f" tool_calls=[ToolCall(function=Function(name='get_weather', arguments={ARGS}))]) logprobs=None",
     "Gemini": "GenerateContentResponse(candidates=[Candidate(content=Content(parts=[Part(function_call=FunctionCall("

@@ -28,8 +28,13 @@ _STATUS_OF_EXCEPTION = {
     "AI_APICall": None,
     "Response": None,
 }
-_STATUS = r"""(?i:error(?:[ ]code)?|exception|status(?:[ _]?code)?|HTTP(?:/[\d.]+)?)["']?[ :=(\[']{1,4}([45]\d\d)\b"""
-ERROR_MARK = rf"\b({'|'.join(_STATUS_OF_EXCEPTION)})Error\]?: |{_STATUS}"
+# An access log puts HTTP/1.1 inside quotes, and says nothing of what the error was.
+_STATUS = (
+    r"""(?i:(?:error(?:[ ]code)?|exception|status(?:[ _]?code)?)["']?[ :=(\[']{1,4}|(?<!")HTTP(?:/[\d.]+)?[ ])"""
+    r"([45]\d\d)\b"
+)
+_ABOUT_TOOLS = r"(?m:^)[Ee]rror: (?=[^\n]{0,300}\btools?\b)"  # as Ollama's command and agents print one
+ERROR_MARK = rf"\b({'|'.join(_STATUS_OF_EXCEPTION)})Error\]?: |{_STATUS}|{_ABOUT_TOOLS}"
 _MARK, _ANY_STATUS = re.compile(ERROR_MARK), re.compile(_STATUS)
 _AFTER_MESSAGE = re.compile(
     rf'\n(?:\s+at |\s*File "|Traceback |During handling|The above exception|```|[^\n]{{0,200}}?(?:{ERROR_MARK}))'
@@ -51,7 +56,8 @@ def status_of(line: str) -> int:
     """`line` begins with a mark. If it names no status, the error is read as one that came with 200."""
     if status := _ANY_STATUS.search(line):
         return int(status[1])
-    return _STATUS_OF_EXCEPTION[_MARK.match(line)[1]] or 200  # type: ignore[index]
+    mark = _MARK.match(line)
+    return (mark and _STATUS_OF_EXCEPTION.get(mark[1])) or 200
 
 
 def error_body(value: Any) -> Any:

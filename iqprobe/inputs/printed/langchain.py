@@ -7,18 +7,21 @@ from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.inputs.printed.syntax import has_omissions
 
 _REASON_KEYS = ("finish_reason", "stop_reason", "done_reason")
+_CHUNK_METADATA = {*_REASON_KEYS, "model_name", "model_provider", "system_fingerprint", "service_tier"}
 _RAN_OUT = ("length", "max_tokens")
 
 
 def is_langchain_reply(value: Any) -> bool:
-    """A user's or a tool's message has the same metadata, but no list of calls and no finish reason."""
+    """A user's or a tool's message has the same metadata, but it is empty, and it has no list of calls."""
     if not isinstance(value, dict) or not value.keys() & {"additional_kwargs", "response_metadata"}:
         return False
-    return "content" in value and ("tool_calls" in value or bool(_reason(value)) or bool(_raw_calls(value)))
+    return "content" in value and bool(
+        "tool_calls" in value or value.get("response_metadata") or _raw_calls(value) or _is_chunk(value)
+    )
 
 
 def from_langchain(message: dict[str, Any]) -> dict[str, Any]:
-    is_chunk = "tool_call_chunks" in message or message.get("type") == "AIMessageChunk"
+    is_chunk = _is_chunk(message)
     parsed = [*as_list(message.get("tool_calls")), *as_list(message.get("invalid_tool_calls"))]
     listed = as_list(message.get("tool_call_chunks")) if is_chunk else parsed
     calls = _raw_calls(message) or [_chat_call(call) for call in listed]
@@ -37,6 +40,17 @@ def from_langchain(message: dict[str, Any]) -> dict[str, Any]:
         choice["finish_reason"] = "tool_calls" if calls or _reason(message) == "tool_use" else "stop"
     metadata = as_dict(message.get("response_metadata"))
     return {"id": message.get("id"), "model": metadata.get("model_name") or metadata.get("model"), "choices": [choice]}
+
+
+def _is_chunk(message: dict[str, Any]) -> bool:
+    """str() hides the class. A whole reply has a count of tokens, or else both its output and its finish reason."""
+    if "tool_call_chunks" in message or message.get("type") == "AIMessageChunk":
+        return True
+    metadata = as_dict(message.get("response_metadata"))
+    if not as_text(message.get("id")).startswith(("run", "lc_run")) or metadata.keys() - _CHUNK_METADATA:
+        return False
+    has_calls = message.get("tool_calls") or message.get("invalid_tool_calls") or _raw_calls(message)
+    return not (has_calls or (_reason(message) and message["content"]))
 
 
 def _reason(message: dict[str, Any]) -> str:

@@ -149,8 +149,8 @@ def _answer_in(value: Any, depth: int) -> Record | None:
     if is_error(value):
         is_record = value.keys() & {"headers", *_REQUEST_KEYS}
         return Record(error={"error": value["error"]} if is_record and "error" in value else value, status=status)
-    if status >= 400 and (body := value.get("body")):
-        return Record(error=body, status=status)
+    if status >= 400 and (body := next(filter(None, map(value.get, (*_RESPONSE_KEYS, "body"))), None)):
+        return None if is_request(body) else Record(error=body, status=status)
     return None
 
 

@@ -19,6 +19,7 @@ Document = dict[str, Any]
 _ARGUMENTS = ("arguments", "args", "input")  # the model chose everything inside these
 _CALLS = ("tool_calls", "function", "function_call", "functionCall")
 _OUTPUT = ("choices", "candidates", "output", "message", "delta", "content", "parts", "text", "name", "id", *_CALLS)
+_ENDING_EVENTS = ("content_block_stop", "message_stop")  # too plain to show their protocol by themselves
 _OMITTED_FIX = "Print it again in full: response.model_dump_json() in Python, or JSON.stringify(response) in Node."
 
 
@@ -26,7 +27,7 @@ def as_reply(value: Any) -> Document | None:
     """A whole reply, or one event of a stream, under its protocol's own names."""
     if is_langchain_reply(value):
         return from_langchain(value)
-    if not protocol_of(value):
+    if not (protocol_of(value) or dig(value, "type") in _ENDING_EVENTS):
         return None
     is_snake_case = "usage_metadata" in value or "finish_reason" in as_dict(dig(value, "candidates", 0))
     document: Document = _camel_case(value) if is_snake_case and "candidates" in value else value

@@ -21,6 +21,8 @@ _VALUE_START = (
 _VALUE, _VALUE_OR_ERROR = re.compile(_VALUE_START), re.compile(rf"(?P<error>{errors.ERROR_MARK})|{_VALUE_START}")
 _ESCAPED_TEXT = re.compile(r'(?:[^"\\\n]++|\\.)*+')
 _REPLY_FIELD = re.compile(r"""\b(?:choices|candidates|tool_calls|stop_reason)['"]?[=:]""")
+_MODEL_WRITTEN = frozenset({"arguments", "parameters"})  # an error that a call quotes is not the API's
+_SHORTEST_VALUE = 16  # characters; a log is full of shorter ones, such as [worker]
 _DEEPEST = 4  # strings inside strings
 
 
@@ -57,6 +59,8 @@ class _Scanner:
                 continue
             found = _read(text, start)
             position = found.end
+            if found.end - start.start() < _SHORTEST_VALUE:
+                continue
             if found.is_whole:
                 yield from self._in_value(found.value, depth)
             elif _REPLY_FIELD.search(text, start.start(), found.end):
@@ -69,8 +73,8 @@ class _Scanner:
         elif reply := reply_around(value):
             self.parts.append(Record(reply=reply))
         else:
-            for _, leaf in leaves(value):
-                if isinstance(leaf, str):
+            for path, leaf in leaves(value):
+                if isinstance(leaf, str) and _MODEL_WRITTEN.isdisjoint(path):
                     yield from self.scan(leaf, depth + 1)
 
 

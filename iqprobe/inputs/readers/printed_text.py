@@ -24,4 +24,5 @@ def _may_be_a_damaged_body(file: InputFile) -> bool:
         first, end = parse_prefix(file.text, start.end())
     except ValueError:
         return True
-    return not is_request(first) and '"choices"' in file.text[:end]
+    has_another = file.text[end:].lstrip(" ").startswith(("\n{", "\n\n{"))
+    return not (is_request(first) or has_another) and '"choices"' in file.text[:end]

@@ -6,7 +6,7 @@ from typing import Any
 
 from huggingface_hub import constants, get_session, get_token, hf_hub_url
 from huggingface_hub.errors import HFValidationError, OfflineModeIsEnabled
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from iqprobe.core import limits
 from iqprobe.core.errors import BadInput, OverLimit, cannot_test
