@@ -33,3 +33,8 @@ class PromptFault(NamedTuple):
     request: Request  # the conversation that shows the fault
     prompt: Prompt
     part: RequestPart | None = None  # the part of the request that is missing, if that is the fault
+
+    @property
+    def key(self) -> str:
+        """The same for this fault in any template."""
+        return f"{self.kind}: {self.part.what}" if self.part else f"{self.kind}: {self.finding.code}"

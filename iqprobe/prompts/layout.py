@@ -73,10 +73,31 @@ def _lacking_marker(instructions: str, written: str) -> str | None:
     return min(lacking, key=len)[0] if lacking and all(lacking) else None
 
 
+def written_keys(written: str) -> list[str]:
+    """The keys of the name and of the arguments, in a call that is written as JSON."""
+    return [name_key or arguments_key for name_key, arguments_key in _WRITTEN_KEYS.findall(written)]
+
+
+def example_keys(instructions: str) -> list[tuple[str, str]]:
+    """The same two keys, in each example that the instructions give."""
+    return _EXAMPLE_KEYS.findall(instructions.replace('\\"', '"'))
+
+
+def json_call_example(prompt: str) -> tuple[str, str, str] | None:
+    """The text before the name, before the arguments and after them, if the instructions show a call between tags."""
+    instructions = prompt.partition(QUESTION)[0]
+    for marker in call_markers(instructions):
+        closer = f"</{marker[1:]}"
+        example = re.search(rf"{re.escape(marker)}(\s*)(\{{.{{1,200}}\}})(\s*){re.escape(closer)}", instructions)
+        if example and (keys := example_keys(example[2])):
+            name_key, arguments_key = keys[0]
+            return f'{marker}{example[1]}{{"{name_key}": "', f'", "{arguments_key}": ', f"}}{example[3]}{closer}"
+    return None
+
+
 def _lacking_key(instructions: str, written: str) -> str | None:
-    used = {name_key or arguments_key for name_key, arguments_key in _WRITTEN_KEYS.findall(written)}
-    examples = _EXAMPLE_KEYS.findall(instructions.replace('\\"', '"'))
-    lacking = [[key for key in keys if key not in used] for keys in examples]
+    used = set(written_keys(written))
+    lacking = [[key for key in keys if key not in used] for keys in example_keys(instructions)]
     is_json_call = f'"{TOOL}"' in written and len(used) > 1
     return f'"{lacking[0][0]}"' if is_json_call and lacking and all(lacking) else None
 

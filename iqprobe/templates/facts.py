@@ -124,5 +124,10 @@ def _string_arguments(samples: Samples, with_object: str) -> StringArguments:
         return "lost"
     if QUOTED_KEY.search(prompt):
         return "double_encoded"
+    return "ok" if differ_only_in_spelling(prompt, with_object) else "wrong_syntax"
+
+
+def differ_only_in_spelling(prompt: str, other: str) -> bool:
+    """Whether two prompts are the same, but for white space and the kind of quotes."""
     spelling = str.maketrans("'", '"', " \n\t")
-    return "ok" if prompt.translate(spelling) == with_object.translate(spelling) else "wrong_syntax"
+    return prompt.translate(spelling) == other.translate(spelling)

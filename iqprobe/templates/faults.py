@@ -12,14 +12,14 @@ from iqprobe.prompts.conversations import FILLER, PastTurn, Request
 from iqprobe.prompts.diagnosis import diagnose
 from iqprobe.prompts.faults import FaultKind, PromptFault
 from iqprobe.templates.facts import role_handling
-from iqprobe.templates.render import RenderError, SandboxPromptRenderer
+from iqprobe.templates.messages import OTHER_RESULT_ROLES
+from iqprobe.templates.render import RenderError
 from iqprobe.templates.samples import DESCRIPTION, TOOLS, VALUES, Samples
 
 T = TypeVar("T")
 
 # Over 20,000 characters. Doctor tries less, since a live server's context may be small.
 _LONG_TEXT = FILLER * 400
-_OTHER_RESULT_ROLES = ("ipython", "function", "observation", "tool_response")
 _LONGEST_TEMPLATE_NAME = 200
 _CLEAR_WITHOUT_EVIDENCE: tuple[FaultKind, ...] = ("arguments_encoding", "argument_missing", "tools_missing_later")
 
@@ -30,6 +30,10 @@ class RefusedConversation(NamedTuple):
     description: str
     request: Request
     error: RenderError
+
+    @property
+    def key(self) -> str:
+        return f"refused: {self.description}"
 
     def finding(self) -> Finding:
         return self.error.finding(f"given {self.description}")
@@ -49,22 +53,28 @@ class TemplateFaults:
 
 def refused_question(samples: Samples) -> RefusedConversation | None:
     """Some templates need tools, so a question counts as refused only if it is refused with them too."""
-    renderer = SandboxPromptRenderer(samples.renderer)
-    error = renderer.prompt_or_error(conversations.greeting())
+    error = samples.as_server.prompt_or_error(conversations.greeting())
     if isinstance(error, RenderError) and samples.error(samples.first_turn):
         return RefusedConversation("one user message", conversations.greeting(), error)
     return None
 
 
 def find_faults(samples: Samples, dialect: Dialect | None) -> TemplateFaults:
-    renderer = SandboxPromptRenderer(samples.renderer)
-    found = TemplateFaults(tuple(_result_of(diagnose(renderer, (dialect,) if dialect else (), _LONG_TEXT))))
+    found = prompt_faults(samples, dialect)
+    return TemplateFaults(found.in_prompts, next(refused_conversations(samples, found), None))
+
+
+def prompt_faults(samples: Samples, dialect: Dialect | None) -> TemplateFaults:
+    return TemplateFaults(tuple(_result_of(diagnose(samples.as_server, (dialect,) if dialect else (), _LONG_TEXT))))
+
+
+def refused_conversations(samples: Samples, found: TemplateFaults) -> Iterator[RefusedConversation]:
+    """The simplest comes first."""
     if found.has("no_tool_support") or found.lacks(parts.USER):
-        return found
+        return
     for description, request in _ordinary_conversations(samples):
-        if isinstance(error := renderer.prompt_or_error(request), RenderError):
-            return TemplateFaults(found.in_prompts, RefusedConversation(description, request, error))
-    return found
+        if isinstance(error := samples.as_server.prompt_or_error(request), RenderError):
+            yield RefusedConversation(description, request, error)
 
 
 def _ordinary_conversations(samples: Samples) -> Iterator[tuple[str, Request]]:
@@ -112,7 +122,7 @@ def _likely_cause(samples: Samples, fault: PromptFault) -> str:
     if fault.finding.code == "TOOL_CALL_DROPPED" and VALUES[0] in samples.text(samples.tool_loop(content=None)):
         return "it is written only if its message's content is null"
     if fault.finding.code == "TOOL_RESULT_DROPPED":
-        role = next((role for role in _OTHER_RESULT_ROLES if role_handling(samples, role) == "ok"), None)
+        role = next((role for role in OTHER_RESULT_ROLES if role_handling(samples, role) == "ok"), None)
         return f"the template expects the role {role}" if role else ""
     return ""
 

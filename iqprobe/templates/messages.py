@@ -7,6 +7,8 @@ from iqprobe.core.paths import as_list, dig
 
 Message = dict[str, Any]
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+# Roles under which some templates expect a tool's result.
+OTHER_RESULT_ROLES = ("ipython", "function", "observation", "tool_response", "tool_results")
 
 
 def with_parsed_arguments(message: Message) -> Message:
@@ -29,6 +31,13 @@ def as_transformers_passes(message: Message) -> Message:
     message = {key: value for key, value in message.items() if value is not None}
     reasoning = next((message[key] for key in REASONING_KEYS if key in message), None)
     return message if reasoning is None else {"thinking": reasoning, **message, "reasoning_content": reasoning}
+
+
+def with_reasoning(message: Message, reasoning: str) -> Message:
+    """An assistant's message gets this reasoning if it has none."""
+    if message.get("role") != "assistant" or any(message.get(key) for key in REASONING_KEYS):
+        return message
+    return message | dict.fromkeys(REASONING_KEYS, reasoning)
 
 
 def without_null_content(message: Message) -> Message:

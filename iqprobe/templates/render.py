@@ -35,7 +35,7 @@ class RenderError(Exception):
 
     def __init__(self, reason: str, line: int | None, text: str, refused: bool) -> None:
         super().__init__(f"line {line}: {clip(reason, 300)}" if line else clip(reason, 300))
-        self.line = line
+        self.reason, self.line = reason, line
         lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         self.source_line = clip(lines[line - 1].strip(), 160) if line and line <= len(lines) else ""
         self.refused = refused  # on purpose, with raise_exception
@@ -106,6 +106,7 @@ class Renderer:
             messages = [with_content_as_parts(message) for message in messages]
         if any("tool_calls" in message for message in messages) and not self.forms.needs_string_arguments:
             messages = [with_parsed_arguments(message) for message in messages]
+        messages = self.forms.with_needed_reasoning(messages)
         variables = {**PLACEHOLDER_TOKENS, **self.template.tokens, **_variables_of(request)}
         return self.render(messages, request.get("tools"), variables)
 

@@ -10,7 +10,7 @@ from typing import Any
 from iqprobe.core.jsontext import dump_json
 from iqprobe.prompts.markers import after, between, common_end, common_start
 from iqprobe.templates.messages import REASONING_KEYS, Message, with_content_as_parts
-from iqprobe.templates.render import Renderer, RenderError
+from iqprobe.templates.render import Renderer, RenderError, SandboxPromptRenderer
 
 SAMPLE_PREFIX = "Zq"  # every sample text begins with it
 SYSTEM, QUESTION, ANSWER, FOLLOW_UP = "Zqsystem", "Zqquestion", "Zqanswer", "Zqfollowup"
@@ -45,6 +45,7 @@ class Samples:
 
     def __init__(self, renderer: Renderer) -> None:
         self.renderer = renderer
+        self.as_server = SandboxPromptRenderer(renderer)  # for whole requests
         self._rendered: dict[str, str | RenderError] = {}
         question = chat_message("user", QUESTION)
         self.first_turn = [chat_message("system", SYSTEM), question]
@@ -74,6 +75,7 @@ class Samples:
         if key not in self._rendered:
             if self.renderer.forms.needs_parts:
                 messages = [with_content_as_parts(message) for message in messages]
+            messages = self.renderer.forms.with_needed_reasoning(messages)
             try:
                 self._rendered[key] = self.renderer.render(messages, tools, variables)
             except RenderError as error:

@@ -1,0 +1,144 @@
+"""What is wrong with one draft of a template, and which conversations it renders rightly."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from iqprobe.core.finding import Finding
+from iqprobe.prompts.conversations import Request
+from iqprobe.prompts.faults import PromptFault
+from iqprobe.prompts.markers import after
+from iqprobe.templates.facts import differ_only_in_spelling
+from iqprobe.templates.faults import prompt_faults, refused_conversations, refused_question
+from iqprobe.templates.input_forms import prints_parts_as_list
+from iqprobe.templates.learn import learn_dialect
+from iqprobe.templates.mend.cases import ONLY_COMPARED, REQUIRED, TOOL_MARKS, TOOL_ROUND, Case
+from iqprobe.templates.render import Renderer, RenderError, TooDeep
+from iqprobe.templates.samples import Samples
+
+Rendered = str | RenderError
+_LOSSES = ("part_missing", "no_tool_support")
+_CODES = {
+    "null_content": "NULL_CONTENT_BREAKS",
+    "string_arguments": "STRING_ARGUMENTS_BREAK",
+    "call_id": "CALL_ID_REJECTED",
+}
+
+
+class Fault(NamedTuple):
+    key: str  # the same in every draft that has this fault
+    topic: str  # chooses the mends: a detector's kind of fault, a missing part's code, or a case's topic
+    finding: Finding
+    request: Request  # the conversation that shows it
+    rendered: Rendered
+    case: Case | None = None
+    is_loss: bool = False  # text is missing from the prompt
+
+    @property
+    def error(self) -> RenderError | None:
+        return self.rendered if isinstance(self.rendered, RenderError) else None
+
+    @property
+    def prompt(self) -> str:
+        return self.rendered if isinstance(self.rendered, str) else ""
+
+    @property
+    def role(self) -> str:
+        return self.case.role if self.case else ""
+
+
+@dataclass(slots=True)
+class Measurement:
+    faults: dict[str, Fault] = field(default_factory=dict)  # the audit's errors come first
+    right: dict[str, tuple[Case, str]] = field(default_factory=dict)  # whole prompts, by their case's description
+
+    def is_hidden(self, fault: Fault) -> bool:
+        """Whether a plainer conversation has a fault already, so that this one shows nothing new."""
+        if fault.case is None:
+            return False
+        if any(other.case is None and not has_calls(other.request) and other.error for other in self.faults.values()):
+            return True
+        if fault.case.topic == "plain" and any(other.case is None for other in self.faults.values()):
+            return True
+        return fault.case is not TOOL_ROUND and has_calls(fault.request) and TOOL_ROUND.description in self.faults
+
+
+def has_calls(request: Request) -> bool:
+    return any(message.get("tool_calls") for message in request["messages"])
+
+
+def render(renderer: Renderer, request: Request, case: Case | None = None) -> Rendered:
+    try:
+        if case and not case.is_converted:
+            return renderer.render(request["messages"], request.get("tools"))
+        return renderer.render_as_server(request)
+    except RenderError as error:
+        return error
+    except TooDeep:
+        return RenderError("it recurses without end", None, "", refused=False)
+
+
+def measure(renderer: Renderer) -> Measurement:
+    measured = Measurement({fault.key: fault for fault in _errors(Samples(renderer))})
+    for case in (*REQUIRED, *ONLY_COMPARED):
+        rendered = render(renderer, case.request, case)
+        if problem := _problem(renderer, case, rendered):
+            if case not in ONLY_COMPARED:
+                finding = Finding(_code(case, rendered), f"given {case.description}, {problem}", level="warning")
+                fault = Fault(case.description, case.topic, finding, case.request, rendered, case)
+                measured.faults[fault.key] = fault
+        elif isinstance(rendered, str) and _declares_tools(case.request, rendered):
+            measured.right[case.description] = case, rendered
+    return measured
+
+
+def _errors(samples: Samples) -> Iterator[Fault]:
+    """The audit's errors, with every conversation that is refused and not only the simplest."""
+    if question := refused_question(samples):
+        refusals = [question]
+        in_prompts: tuple[PromptFault, ...] = ()
+    else:
+        learned = learn_dialect(samples)
+        found = prompt_faults(samples, learned.row if learned else None)
+        refusals, in_prompts = list(refused_conversations(samples, found)), found.in_prompts
+    for refused in refusals:
+        yield Fault(refused.key, "refused", refused.finding(), refused.request, refused.error)
+    for fault in in_prompts:
+        is_loss = fault.kind in _LOSSES
+        topic = fault.finding.code if is_loss else fault.kind
+        yield Fault(fault.key, topic, fault.finding, fault.request, fault.prompt.text, is_loss=is_loss)
+
+
+def _problem(renderer: Renderer, case: Case, rendered: Rendered) -> str:
+    if isinstance(rendered, RenderError):
+        return f"the template fails{' at' if rendered.line else ':'} {rendered}"
+    if any(mark not in rendered for mark in case.marks):
+        return "part of the conversation never reaches the model"
+    if any(prints_parts_as_list(rendered, re.escape(mark)) for mark in case.marks) and case.topic == "parts":
+        return "the list is written out with its keys"
+    if case.topic == "null_content" and "None" in after(rendered, case.marks[0]):
+        return 'the template writes "None"'
+    if case.same_as:
+        expected = render(renderer, case.same_as, case)
+        if isinstance(expected, str) and not differ_only_in_spelling(rendered, expected):
+            return "they are encoded a second time" if '\\"port' in rendered else "the call is written in another way"
+    return ""
+
+
+def _code(case: Case, rendered: Rendered) -> str:
+    """The audit's code for the same fault."""
+    if case.topic == "string_arguments" and '\\"port' in str(rendered):
+        return "TEMPLATE_DOUBLE_ENCODES"
+    if case.topic in _CODES:
+        return _CODES[case.topic]
+    if isinstance(rendered, RenderError):
+        return "TEMPLATE_REFUSES"
+    if case.topic == "parts":
+        return "FIELD_NOT_RENDERED"
+    return {"parallel": "PARALLEL_CALL_DROPPED", "prose": "TOOL_CALL_DROPPED"}.get(case.topic, "ROLE_DROPPED")
+
+
+def _declares_tools(request: Request, prompt: str) -> bool:
+    declared = str(request.get("tools"))
+    return all(mark in prompt for mark in TOOL_MARKS if mark in declared)

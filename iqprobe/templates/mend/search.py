@@ -1,0 +1,199 @@
+"""Try each mend's proposals, and keep those that measurement proves.
+
+A change is kept only if it removes its fault, adds none, and leaves the same bytes in every conversation that was right.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from iqprobe.core import limits
+from iqprobe.core.errors import OverLimit
+from iqprobe.prompts.conversations import Request
+from iqprobe.templates.mend import engines
+from iqprobe.templates.mend.draft import Change, Draft
+from iqprobe.templates.mend.known import FOR_ERRORS, mends_for
+from iqprobe.templates.mend.measurement import Fault, Measurement, Rendered, has_calls, measure, render
+from iqprobe.templates.mend.problem import Mend, Problem
+from iqprobe.templates.render import PLACEHOLDER_TOKENS, Renderer, RenderError
+from iqprobe.templates.sandbox import Sandbox
+from iqprobe.templates.source import DEFAULT, ChatTemplate
+
+# One conversation can fail at several lines in turn. This many are mended in one go.
+_MOST_FAILING_LINES = 4
+_MISWRITTEN_CALLS = ("call_syntax", "arguments_encoding", "argument_changed")
+
+
+class AppliedMend(NamedTuple):
+    why: str
+    line: int | None  # in the unchanged template, if the fault can be traced to one
+    fault: Fault | None = None  # None for Jinja that only another engine fails on
+
+
+@dataclass(slots=True)
+class Mended:
+    original: str
+    draft: Draft
+    before: Measurement
+    after: Measurement
+    applied: list[AppliedMend] = field(default_factory=list)
+    removed: list[Fault] = field(default_factory=list)
+    is_complete: bool = True  # False if the time ran out
+
+
+class _Candidate(NamedTuple):
+    draft: Draft
+    applied: list[AppliedMend]
+    renderer: Renderer
+
+
+class Search:
+    """`template` has one text. Raises OverLimit if that text itself passes a limit."""
+
+    def __init__(self, template: ChatTemplate, sandbox: Sandbox, seconds: float = limits.MEND_SECONDS) -> None:
+        self._template, self._sandbox = template, sandbox
+        self._deadline = time.monotonic() + seconds
+        (text,) = template.texts.values()
+        draft = Draft(text.replace("\r\n", "\n").replace("\r", "\n"))
+        measured = measure(self._renderer_of(draft))
+        self.result = Mended(draft.body, draft, measured, measured)
+
+    def mend_errors(self) -> Mended:
+        """Only what the audit calls an error."""
+        self._mend_each(with_cases=False)
+        return self.result
+
+    def mend_all(self) -> Mended:
+        self._mend_each(with_cases=True)
+        while self._make_more_portable():
+            pass
+        return self.result
+
+    def render(self, fault: Fault) -> Rendered:
+        """A fault's conversation, in the template as it is now."""
+        return render(self._renderer_of(self.result.draft), fault.request, fault.case)
+
+    def _mend_each(self, with_cases: bool) -> None:
+        tried: set[tuple[str, str]] = set()
+        while self.result.is_complete:
+            measured = self.result.after
+            # A fault is tried again if another mend has changed how it shows.
+            untried = (fault for fault in measured.faults.values() if _appearance(fault) not in tried)
+            fault = next((each for each in untried if not measured.is_hidden(each)), None)
+            if fault is None or (fault.case and not with_cases):
+                return
+            tried.add(_appearance(fault))
+            for candidate in self._candidates(self.result.draft, fault, mends_for(fault)):
+                if self._keep_if_proven(candidate, fault):
+                    break
+
+    def _make_more_portable(self) -> bool:
+        draft = self.result.draft
+        for change in engines.portable_filters(draft.source):
+            changed = draft.changed(change)
+            applied = AppliedMend(change.why, self._line_of(draft, change.position))
+            if self._keep_if_proven(_Candidate(changed, [applied], self._renderer_of(changed)), None):
+                return True
+        return False
+
+    def _candidates(
+        self, draft: Draft, fault: Fault, mends: Sequence[Mend], depth: int = 1
+    ) -> Iterator[_Candidate]:
+        """Drafts that render the fault's conversation, and render it in another way than before."""
+        problem = self._problem(draft, fault)
+        for change in (change for mend in mends for change in mend(problem)):
+            if time.monotonic() > self._deadline:
+                self.result.is_complete = False
+                return
+            changed = draft.changed(change)
+            if changed == draft:
+                continue
+            try:
+                renderer = self._renderer_of(changed)
+                rendered = render(renderer, fault.request, fault.case)
+            except OverLimit:
+                continue
+            applied = AppliedMend(change.why, self._blamed_line(draft, change, problem), fault)
+            if isinstance(rendered, str):
+                if rendered != fault.rendered:
+                    yield _Candidate(changed, [applied], renderer)
+            elif depth < _MOST_FAILING_LINES and _fails_further_on(fault, change, rendered):
+                further = fault._replace(rendered=rendered)
+                for candidate in self._candidates(changed, further, FOR_ERRORS, depth + 1):
+                    yield candidate._replace(applied=[applied, *candidate.applied])
+
+    def _problem(self, draft: Draft, fault: Fault) -> Problem:
+        def prompt_of(request: Request) -> str:
+            rendered = render(self._renderer_of(draft), request)
+            return rendered if isinstance(rendered, str) else ""
+
+        failing = draft.source.on_line(draft.body_line(fault.error.line)) if fault.error else []
+        return Problem(fault, draft.source, failing, self.result.after, prompt_of)
+
+    def _keep_if_proven(self, candidate: _Candidate, fault: Fault | None) -> bool:
+        result = self.result
+        try:
+            measured = measure(candidate.renderer)
+        except OverLimit:
+            return False
+        if fault and fault.key in measured.faults:
+            return False
+        if _adds_a_fault(result.after, measured, fault) or _changes_a_right_prompt(result.after, measured, fault):
+            return False
+        gone = (each for each in result.after.faults.values() if each.key not in measured.faults)
+        result.removed += [each for each in gone if not result.after.is_hidden(each)]
+        result.draft, result.after = candidate.draft, measured
+        result.applied += candidate.applied
+        return True
+
+    def _renderer_of(self, draft: Draft) -> Renderer:
+        return Renderer(replace(self._template, texts={DEFAULT: draft.text}), self._sandbox, PLACEHOLDER_TOKENS)
+
+    def _blamed_line(self, draft: Draft, change: Change, problem: Problem) -> int | None:
+        if change.position is None and problem.failing:
+            return self._line_of(draft, problem.failing[0].start)
+        return self._line_of(draft, change.position)
+
+    def _line_of(self, draft: Draft, position: int | None) -> int | None:
+        return None if position is None else draft.original_line(draft.source.line_at(position), self.result.original)
+
+
+def _appearance(fault: Fault) -> tuple[str, str]:
+    return fault.key, fault.error.source_line if fault.error else ""
+
+
+def _fails_further_on(fault: Fault, change: Change, error: RenderError) -> bool:
+    if fault.error is None or not change.edits:
+        return False
+    return (error.reason, error.source_line) != (fault.error.reason, fault.error.source_line)
+
+
+def _adds_a_fault(before: Measurement, after: Measurement, mended: Fault | None) -> bool:
+    """An error or a loss hides the faults behind it, and those are not new when they come to light."""
+    for fault in after.faults.values():
+        if fault.key in before.faults:
+            continue
+        if fault.case or mended is None or not (mended.error or mended.is_loss):
+            return True
+        if mended.error and mended.error.refused and fault.is_loss and _roles(fault) == _roles(mended):
+            return True  # a loud refusal must not become a silent loss
+    return False
+
+
+def _roles(fault: Fault) -> list[str]:
+    return [message["role"] for message in fault.request["messages"]]
+
+
+def _changes_a_right_prompt(before: Measurement, after: Measurement, mended: Fault | None) -> bool:
+    return any(
+        after.right.get(name) != (case, prompt) and not (mended and _is_spoilt_by(mended, case.request))
+        for name, (case, prompt) in before.right.items()
+    )
+
+
+def _is_spoilt_by(fault: Fault, request: Request) -> bool:
+    """Whether a prompt that holds all its text was still wrong, because of this fault."""
+    if fault.topic == "turn_not_opened":
+        return bool(request.get("add_generation_prompt", True))
+    return fault.topic == "turn_markers" or (fault.topic in _MISWRITTEN_CALLS and has_calls(request))
