@@ -10,7 +10,7 @@ from typing import Any, get_args
 from iqprobe.core.action import Action
 from iqprobe.core.catalog import CATALOG
 from iqprobe.core.code import Code, Layer, Level, Tag
-from iqprobe.core.paths import FieldPath, Span, as_dict, as_list, as_text, format_path
+from iqprobe.core.paths import FieldPath, Span, as_count, as_dict, as_list, as_text, format_path
 
 _PRECEDENCE = {name: rank for rank, name in enumerate(CATALOG)}
 # Stands for a stored code that this version does not have.
@@ -36,6 +36,7 @@ class Finding:
     span: Span | None  # bytes of the raw body, worked out from `at` unless given
     caret: int | None  # the byte of `span` where reading failed
     request_at: FieldPath | None
+    line: int | None  # of the chat template, if the fault can be traced to one
 
     def __init__(
         self,
@@ -51,11 +52,12 @@ class Finding:
         fix: str = "",
         action: Action | None = None,
         template_need: str = "",
+        line: int | None = None,
     ) -> None:
         row = CATALOG[code]
         self.code, self.message = code, message
         self.level, self.layer = level or row.level, layer or row.layer
-        self.action, self.doubt = action, ""
+        self.action, self.doubt, self.line = action, "", line
         self.own_fix, self.advice, self.template_need = fix, "", template_need or row.template_need
         self.at, self.within, self.span, self.caret, self.request_at = at, within, span, None, request_at
 
@@ -72,6 +74,7 @@ class Finding:
         span = as_list(stored.get("span"))
         finding.span = (span[0], span[1]) if [type(edge) for edge in span] == [int, int] else None
         finding.action = Action.from_dict(as_dict(stored.get("action"))) or None
+        finding.line = as_count(stored.get("line"))
         finding.within = finding.caret = None
         return finding
 
@@ -144,6 +147,7 @@ class Finding:
             "path": self.path,
             "span": list(self.span) if self.span else None,
             "request_path": self.request_path,
+            "line": self.line,
             "fix": self.fix,
             "action": self.action.to_dict() if self.action else None,
             "doubt": self.doubt if self.is_in_doubt else None,

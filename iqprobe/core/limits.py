@@ -21,4 +21,7 @@ PROMPT_CHARS = 1_000_000
 PROMPT_GROWTH = 20
 # An audit tries this many of a template's variables, and this many values of each.
 TEMPLATE_SWITCHES = 24
+# The search for mends ends after this long: in `template fix`, and where it only traces a fault to its line.
+MEND_SECONDS = 30
+TRACE_SECONDS = 3
 GGUF_VALUES = 20_000_000

@@ -47,6 +47,15 @@ class Parsers(NamedTuple):
     requirements: str = ""  # the versions of the plugin and the server that work together, as pip takes them
 
 
+class RoleChanges(NamedTuple):
+    """What a server does to system and developer messages before its Jinja template sees them."""
+
+    renames_developer: tuple[str, ...] = ()  # the protocols on which a developer message becomes a system message
+    keeps_developer: tuple[str, ...] = ()  # it does not do that for a template that holds one of these texts
+    gathers_after_renaming: bool = False  # it then joins all system messages into the first
+    gathers_system: tuple[str, ...] = ()  # the protocols on which it does so for a template that takes no later one
+
+
 class Routes(Protocol):
     """The server's own routes, on the endpoint's origin. Every request to them is recorded and counted."""
 
@@ -75,6 +84,8 @@ class Server:
     template_publishing = ""
     # It has a Jinja engine of its own, which may accept a template that Python's does not.
     has_own_jinja = False
+    # None if it does not run Jinja templates, or nothing is known.
+    role_changes: RoleChanges | None = None
     # Fixes for when doctor has ruled out the other causes of a code.
     proven_fixes: Mapping[str, str] = MappingProxyType({})
     # What it refuses in a tool's schema. `iqprobe tools` warns of these.

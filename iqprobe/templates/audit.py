@@ -14,6 +14,7 @@ from iqprobe.dialects.table import DIALECTS
 from iqprobe.prompts import parts
 from iqprobe.servers.known import server_named
 from iqprobe.templates import caveats
+from iqprobe.templates.agent_audit import agent_caveats
 from iqprobe.templates.behaviour import Behaviour, measure
 from iqprobe.templates.chat_request import ChatRequest
 from iqprobe.templates.faults import TemplateFaults, fault_findings, find_faults, refused_question
@@ -80,7 +81,7 @@ def audit_sources(
         except CannotTest as error:
             yield Audit(error.source or source, finish([error.finding()], rules))
         else:
-            yield audit_template(template, sandbox, request=request, rules=rules)
+            yield audit_template(template, sandbox, request=request, rules=rules, trace=True)
 
 
 def audit_template(
@@ -89,30 +90,39 @@ def audit_template(
     *,
     request: ChatRequest | None = None,
     rules: Rules | None = None,
+    trace: bool = False,
 ) -> Audit:
-    """With a `request`, that is audited too. A template past a limit gives a finding, never an exception."""
+    """With a `request`, that is audited too. With `trace`, each error is traced to its line, which takes longer.
+
+    A template past a limit gives a finding, never an exception.
+    """
     try:
         with rendering(template, sandbox, PLACEHOLDER_TOKENS) as renderer:
-            audit = _examine(Samples(renderer), request)
+            audit = _examine(Samples(renderer), request, trace)
     except CannotTest as error:
         audit = Audit(template.source, [error.finding()], template)
     audit.findings = finish(audit.findings, rules or Rules(), FixContext(template.server))
     return audit
 
 
-def _examine(samples: Samples, request: ChatRequest | None) -> Audit:
+def _examine(samples: Samples, request: ChatRequest | None, trace: bool) -> Audit:
     template = samples.renderer.template
     _check_engine(samples)
     if refused := refused_question(samples):
         return Audit(template.source, [refused.finding()], template, TemplateFaults(refused=refused))
     behaviour = measure(samples)
     faults = find_faults(samples, behaviour.dialect)
-    findings = list(fault_findings(samples, faults))
+    errors = dict(fault_findings(samples, faults))
+    findings = list(errors.values())
     if faults.lacks(parts.USER):
         return Audit(template.source, findings, template, faults)
     findings += _caveats(samples, behaviour, faults)
     if request:
         findings += audit_request(samples.renderer, request.body, behaviour)
+    if trace and errors:
+        from iqprobe.templates.mend.trace import trace_errors  # a sound template needs none of the mends
+
+        trace_errors(template, samples.renderer.sandbox, errors)
     return Audit(template.source, findings, template, faults, behaviour, request.notes if request else ())
 
 
@@ -121,6 +131,8 @@ def _caveats(samples: Samples, behaviour: Behaviour, faults: TemplateFaults) -> 
     yield from caveats.message_caveats(samples, behaviour.facts)
     if behaviour.declarations and not faults.lacks(parts.PARAMETER):
         yield from caveats.schema_caveats(behaviour.declarations)
+    if not (faults.refused or faults.in_prompts):
+        yield from agent_caveats(samples)
     if behaviour.calls is None or behaviour.calls.double_encoded or faults.refused:
         return
     if behaviour.dialect is None and not any(fault.finding.code == "TEMPLATE_CORRUPTS" for fault in faults.in_prompts):

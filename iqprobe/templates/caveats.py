@@ -25,7 +25,9 @@ def message_caveats(samples: Samples, facts: Facts) -> Iterator[Finding]:
         yield Finding("TEMPLATE_REFUSES", "a system message raises an error")
     if samples.renderer.forms.needed_reasoning is not None:
         fix = "Send each assistant turn back with its reasoning, or run `iqprobe template fix`."
-        yield Finding("TEMPLATE_REFUSES", "an assistant's turn raises an error unless its reasoning is sent back", fix=fix)
+        yield Finding(
+            "TEMPLATE_REFUSES", "an assistant's turn raises an error unless its reasoning is sent back", fix=fix
+        )
     if samples.renderer.forms.needs_parts:
         fix = "vLLM converts it. If you render prompts yourself, send lists of parts."
         yield Finding("TEMPLATE_REFUSES", "content is read only as a list of parts, never as a string", fix=fix)

@@ -97,15 +97,16 @@ def _result_of(detection: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("a detector waited for something other than its renderer")
 
 
-def fault_findings(samples: Samples, faults: TemplateFaults) -> Iterator[Finding]:
+def fault_findings(samples: Samples, faults: TemplateFaults) -> Iterator[tuple[str, Finding]]:
+    """Each with its fault's key."""
     if faults.refused:
-        yield faults.refused.finding()
+        yield faults.refused.key, faults.refused.finding()
     for fault in faults.in_prompts:
         evidence = "" if fault.kind in _CLEAR_WITHOUT_EVIDENCE else fault.evidence
         finding = copy(fault.finding)
         if detail := _likely_cause(samples, fault) or evidence:
             finding.message += f"; {detail}"
-        yield finding
+        yield fault.key, finding
 
 
 def _likely_cause(samples: Samples, fault: PromptFault) -> str:

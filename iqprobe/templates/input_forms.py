@@ -40,6 +40,12 @@ class InputForms:
         return not self._writes(arguments) and self._writes(dump_json(arguments))
 
     @cached_property
+    def reads_late_system(self) -> bool:
+        """vLLM and SGLang ask this with the same conversation."""
+        system, user = ({"role": role, "content": "Hello."} for role in ("system", "user"))
+        return _WORD in self._render([system, user, system | {"content": _WORD}, user], None)
+
+    @cached_property
     def needed_reasoning(self) -> str | None:
         """What an assistant's turn must have as its reasoning, or None if the template renders a turn without any."""
         answered = [_QUESTION, {"role": "assistant", "content": "Hello."}, _QUESTION]

@@ -43,7 +43,9 @@ class RenderError(Exception):
     def finding(self, when: str) -> Finding:
         message = f"{when}, the template fails{' at' if self.line else ':'} {self}"
         fix = "Change the request as the message asks, or use another template." if self.refused else ""
-        return Finding("TEMPLATE_ERROR", message, fix=fix or "Correct that line, or use another template.")
+        return Finding(
+            "TEMPLATE_ERROR", message, fix=fix or "Correct that line, or use another template.", line=self.line
+        )
 
 
 class TooDeep(OverLimit):
@@ -59,7 +61,7 @@ class Renderer:
     """One template in a sandbox. All its renders share one allowance of time."""
 
     def __init__(self, template: ChatTemplate, sandbox: Sandbox, tokens: Mapping[str, str] | None = None) -> None:
-        self.template, self._sandbox = template, sandbox
+        self.template, self.sandbox = template, sandbox
         self.tokens = {**dict.fromkeys(BOUNDARY_TOKENS, ""), **(tokens or {}), **template.tokens}
         self.forms = InputForms(self._render_or_empty)
         self._compiled: dict[str, dict[str, Any]] = {}
@@ -67,11 +69,11 @@ class Renderer:
 
     def outline(self, has_tools: bool = True) -> Outline:
         name = self.template.name_for(has_tools)
-        if self._sandbox.holder is not self:
+        if self.sandbox.holder is not self:
             self._compiled.clear()
         if name not in self._compiled:
             self._compiled[name] = self._ask({"name": name, "text": self.template.texts[name]})
-            self._sandbox.holder = self
+            self.sandbox.holder = self
         return Outline(**self._checked(self._compiled[name], name))
 
     def render(self, messages: list[Message], tools: Any = None, variables: Mapping[str, Any] | None = None) -> str:
@@ -129,7 +131,7 @@ class Renderer:
 
     def _ask(self, job: dict[str, Any]) -> dict[str, Any]:
         try:
-            return self._sandbox.ask(job)
+            return self.sandbox.ask(job)
         except OverLimit as error:
             raise OverLimit(f"{self.template.source}: the template {error}", _OVER_LIMIT_FIX) from None
 

@@ -60,7 +60,9 @@ def generator_as_list(problem: Problem) -> Iterator[Change]:
     for tag in problem.failing:
         for used in tag.filters("map", "select", "reject", "selectattr", "rejectattr", "reverse", "items"):
             end = tag.tokens[used.stop - 1].end
-            yield Change("In Python's Jinja this filter gives a generator, and a list is needed.", [Edit(end, end, " | list")])
+            yield Change(
+                "In Python's Jinja this filter gives a generator, and a list is needed.", [Edit(end, end, " | list")]
+            )
 
 
 class _ListChange(NamedTuple):

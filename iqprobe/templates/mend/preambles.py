@@ -6,7 +6,7 @@ which llama.cpp lacks.
 """
 # ruff: noqa: E501  (a line of Jinja is kept whole)
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from textwrap import dedent, indent
 
 from iqprobe.prompts.conversations import TOOL
@@ -16,16 +16,18 @@ from iqprobe.templates.mend.problem import Problem
 from iqprobe.templates.mend.tags import Source, quoted
 from iqprobe.templates.messages import OTHER_RESULT_ROLES, REASONING_KEYS
 
-_OPTIONAL_KEYS = ("name", "tool_calls", "tool_call_id", *REASONING_KEYS, "tools", "prefix")
+# The optional fields of a system or user message, and of any message.
+_INPUT_KEYS = ("name", "tools")
+_ALL_KEYS = (*_INPUT_KEYS, "tool_calls", "tool_call_id", *REASONING_KEYS, "prefix")
 _INSTRUCTION_ROLES = "['system', 'developer']"
 _PREVIOUS = "mended.turns[-1]"
 
 
-def _copy(source: Source, of: str = "turn", **changed: str) -> str:
+def _copy(source: Source, of: str = "turn", keys: Sequence[str] = _ALL_KEYS, /, **changed: str) -> str:
     """A message with some fields changed. Of its optional fields, those that the template reads are kept."""
     fields = {"role": f"{of}.role", "content": f"{of}.content"} | changed
     entries = [f"'{key}': {value}" for key, value in fields.items()]
-    for key in _OPTIONAL_KEYS:
+    for key in keys:
         if key not in fields and source.reads_field(key):
             # Templates ask whether a message has a key, so an absent one must stay absent.
             entries.append(f"('{key}' if '{key}' in {of} else ''): {of}['{key}']")
@@ -45,16 +47,19 @@ def _each_turn(stage: Stage, body: str) -> Preamble:
     return Preamble(stage, "\n".join(lines))
 
 
+def _replacing(stage: Stage, condition: str, message: str) -> Preamble:
+    return _each_turn(stage, f"{{%- if {condition} %}}\n    {{%- set turn = {message} %}}\n{{%- endif %}}")
+
+
 def _rewrite(problem: Problem, stage: Stage, why: str, condition: str, **changed: str) -> Change:
-    body = f"{{%- if {condition} %}}\n    {{%- set turn = {_copy(problem.source, **changed)} %}}\n{{%- endif %}}"
-    return Change(why, preamble=_each_turn(stage, body))
+    return Change(why, preamble=_replacing(stage, condition, _copy(problem.source, **changed)))
 
 
-def _joining(source: Source, condition: str, kept: str = "earlier", role: str = "earlier.role") -> str:
-    """Jinja that joins `turn` to the message before it. The one that is `kept` gives the other fields."""
+def _joining(condition: str, joined: str) -> str:
+    """Jinja that joins `turn` to the `earlier` message. `joined` is the new message, whose content is `both`."""
 
     def as_parts(text: str) -> str:
-        return f"([{{'type': 'text', 'text': {text}}}] if {text} is string else {text})"
+        return f"[{{'type': 'text', 'text': {text}}}] if {text} is string else {text}"
 
     return f"""
         {{%- if mended.turns and {condition} %}}
@@ -62,13 +67,19 @@ def _joining(source: Source, condition: str, kept: str = "earlier", role: str = 
             {{%- set first = earlier.content or '' %}}
             {{%- set second = turn.content or '' %}}
             {{%- if first is string and second is string %}}
-                {{%- set joined = first ~ ('\\n\\n' if first and second else '') ~ second %}}
+                {{%- set both = first ~ ('\\n\\n' if first and second else '') ~ second %}}
             {{%- else %}}
-                {{%- set joined = {as_parts("first")} + [{{'type': 'text', 'text': '\\n\\n'}}] + {as_parts("second")} %}}
+                {{%- set first = {as_parts("first")} %}}
+                {{%- set second = {as_parts("second")} %}}
+                {{%- set both = first + [{{'type': 'text', 'text': '\\n\\n'}}] + second %}}
             {{%- endif %}}
-            {{%- set turn = {_copy(source, kept, role=role, content="joined")} %}}
+            {{%- set turn = {joined} %}}
             {{%- set mended.turns = mended.turns[:-1] %}}
         {{%- endif %}}"""
+
+
+def _into_earlier(source: Source, condition: str, role: str = "earlier.role") -> str:
+    return _joining(condition, _copy(source, "earlier", _INPUT_KEYS, role=role, content="both"))
 
 
 def _role_tests(role: str) -> list[tuple[str, str]]:
@@ -78,14 +89,15 @@ def _role_tests(role: str) -> list[tuple[str, str]]:
 
 def developer_as_system(problem: Problem) -> Iterator[Change]:
     why = "The template has no developer role, so such a message becomes a system message."
-    yield _rewrite(problem, Stage.ROLES, why, "turn.role == 'developer'", role="'system'")
+    as_system = _copy(problem.source, "turn", _INPUT_KEYS, role="'system'")
+    yield Change(why, preamble=_replacing(Stage.ROLES, "turn.role == 'developer'", as_system))
 
 
 def join_first_instructions(problem: Problem) -> Iterator[Change]:
     why = "The template takes one system message, so those at the start are joined."
     for _, test in _role_tests(problem.fault.role):
         condition = f"{test} and mended.turns | length == 1 and {_PREVIOUS}.role in {_INSTRUCTION_ROLES}"
-        yield Change(why, preamble=_each_turn(Stage.FIRST_INSTRUCTIONS, _joining(problem.source, condition)))
+        yield Change(why, preamble=_each_turn(Stage.FIRST_INSTRUCTIONS, _into_earlier(problem.source, condition)))
 
 
 def late_instruction_as_user(problem: Problem) -> Iterator[Change]:
@@ -93,7 +105,7 @@ def late_instruction_as_user(problem: Problem) -> Iterator[Change]:
     for roles, test in _role_tests(problem.fault.role):
         why = f"The template takes no later {roles} message, so it stays in its place as the user's text."
         is_late = f"{test} and mended.turns and {_PREVIOUS}.role not in {_INSTRUCTION_ROLES}"
-        joining = indent(dedent(_joining(problem.source, f"{_PREVIOUS}.role == 'user'")), "    ")
+        joining = indent(dedent(_into_earlier(problem.source, f"{_PREVIOUS}.role == 'user'")), "    ")
         as_user = "{%- set turn = {'role': 'user', 'content': turn.content} %}"
         body = f"{{%- if {is_late} %}}\n    {as_user}{joining}\n{{%- endif %}}"
         yield Change(why, preamble=_each_turn(Stage.LATE_INSTRUCTIONS, body))
@@ -109,14 +121,16 @@ def system_as_user(problem: Problem) -> Iterator[Change]:
     }
     for fault, condition in occasions.items():
         why = f"The template {fault}, so its text goes in front of the user's."
-        yield Change(why, preamble=_each_turn(Stage.NO_INSTRUCTIONS, _joining(problem.source, condition, role="'user'")))
+        yield Change(
+            why, preamble=_each_turn(Stage.NO_INSTRUCTIONS, _into_earlier(problem.source, condition, role="'user'"))
+        )
 
 
 def join_turns(problem: Problem) -> Iterator[Change]:
     role = problem.fault.role
     why = f"The template takes no two {role} messages in a row, so they are joined."
     condition = f"turn.role == '{role}' and {_PREVIOUS}.role == '{role}' and not {_PREVIOUS}.tool_calls"
-    yield Change(why, preamble=_each_turn(Stage.JOINING, _joining(problem.source, condition, kept="turn")))
+    yield Change(why, preamble=_each_turn(Stage.JOINING, _joining(condition, _copy(problem.source, content="both"))))
 
 
 def join_parts(problem: Problem) -> Iterator[Change]:
@@ -236,7 +250,9 @@ def calls_as_instructed(problem: Problem) -> Iterator[Change]:
     """The syntax is copied from the example that the template gives the model. Without an example there is no mend."""
     if example := json_call_example(problem.fault.prompt):
         before_name, before_arguments, end = map(quoted, example)
-        arguments = "(call.function.arguments if call.function.arguments is string else call.function.arguments | tojson)"
+        arguments = (
+            "(call.function.arguments if call.function.arguments is string else call.function.arguments | tojson)"
+        )
         written = f"{before_name} ~ call.function.name ~ {before_arguments} ~ {arguments} ~ {end}"
         body = f"""
             {{%- if turn.tool_calls %}}

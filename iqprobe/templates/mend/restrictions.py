@@ -56,7 +56,9 @@ def revive_branch(problem: Problem) -> Iterator[Change]:
     for tag in source.statements("for"):
         for start in tag.find("in", "[", "]"):
             for values in _lists_to_write(source, tag):
-                yield Change("This loop was always empty.", [replacing(tag.tokens[start + 1 : start + 3], f"{values} or []")])
+                yield Change(
+                    "This loop was always empty.", [replacing(tag.tokens[start + 1 : start + 3], f"{values} or []")]
+                )
 
 
 def loosen_condition(problem: Problem) -> Iterator[Change]:

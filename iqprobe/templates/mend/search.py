@@ -1,6 +1,6 @@
 """Try each mend's proposals, and keep those that measurement proves.
 
-A change is kept only if it removes its fault, adds none, and leaves the same bytes in every conversation that was right.
+A change is kept only if it removes its fault, adds none, and leaves every prompt that was right as it is.
 """
 
 import time
@@ -29,6 +29,10 @@ class AppliedMend(NamedTuple):
     why: str
     line: int | None  # in the unchanged template, if the fault can be traced to one
     fault: Fault | None = None  # None for Jinja that only another engine fails on
+
+    @property
+    def code(self) -> str:
+        return self.fault.finding.code if self.fault else "TEMPLATE_NOT_PORTABLE"
 
 
 @dataclass(slots=True)
@@ -97,9 +101,7 @@ class Search:
                 return True
         return False
 
-    def _candidates(
-        self, draft: Draft, fault: Fault, mends: Sequence[Mend], depth: int = 1
-    ) -> Iterator[_Candidate]:
+    def _candidates(self, draft: Draft, fault: Fault, mends: Sequence[Mend], depth: int = 1) -> Iterator[_Candidate]:
         """Drafts that render the fault's conversation, and render it in another way than before."""
         problem = self._problem(draft, fault)
         for change in (change for mend in mends for change in mend(problem)):
