@@ -10,7 +10,7 @@ from iqprobe.agents.known import AGENTS
 from iqprobe.core.jsontext import dump_json
 from iqprobe.prompts.conversations import Message, Request, function_tool, message
 from iqprobe.templates.agent_audit import agent_conversations
-from iqprobe.templates.messages import with_content_as_parts
+from iqprobe.templates.messages import with_content_as_parts, with_parsed_arguments, with_reasoning
 
 Topic = Literal[
     "plain",
@@ -81,7 +81,7 @@ def _result(text: str = _RESULT, call_id: str = _CALL_IDS[0]) -> Message:
 
 _SYSTEM, _USER, _ASSISTANT = message("system", _RULE), message("user", _QUESTION), message("assistant", _ANSWER)
 _LATER_USER = message("user", _SECOND_QUESTION)
-_ARGUMENTS, _SECOND_ARGUMENTS = {"port": _PORT}, {"port": _SECOND_PORT}
+_ARGUMENTS, _SECOND_ARGUMENTS = dump_json({"port": _PORT}), dump_json({"port": _SECOND_PORT})
 _CALL = _call(_ARGUMENTS)
 _ROUND = (_CALL, _result())
 _SECOND_ROUND = (_call(_SECOND_ARGUMENTS, ids=_CALL_IDS[1:]), _result(_SECOND_RESULT, _CALL_IDS[1]))
@@ -103,6 +103,8 @@ def _roles() -> Iterator[Case]:
         yield _case("late_instruction", f"a {role} message after the user's", _SYSTEM, _USER, second, role=role)
         later = _USER, _ASSISTANT, second, _LATER_USER
         yield _case("late_instruction", f"a {role} message after an answer", _SYSTEM, *later, role=role)
+        answered = _USER, second, _ASSISTANT, _LATER_USER
+        yield _case("late_instruction", f"an answer after a late {role} message", _SYSTEM, *answered, role=role)
 
 
 def _without_tools(case: Case) -> Case:
@@ -129,14 +131,16 @@ def _forms() -> Iterator[Case]:
     """Servers convert most of these, but transformers passes them on as they are."""
 
     def unconverted(topic: Topic, description: str, *messages: Message, **options: Any) -> Case:
-        thinking = [each | {"reasoning_content": "Hm."} if each["role"] == "assistant" else each for each in messages]
-        return _case(topic, description, *thinking, is_converted=False, **options)
+        if topic != "string_arguments":
+            messages = tuple(map(with_parsed_arguments, messages))
+        if topic != "no_reasoning":
+            messages = tuple(with_reasoning(each, "Let me see.") for each in messages)
+        return _case(topic, description, *messages, is_converted=False, **options)
 
     yield unconverted("string_content", "content as a string", _USER)
     plain = unconverted("object_arguments", "arguments as an object", _USER, *_ROUND)
     yield plain
-    call = _call(dump_json(_ARGUMENTS))
-    yield unconverted("string_arguments", "arguments as a JSON string", _USER, call, _result(), same_as=plain.request)
+    yield unconverted("string_arguments", "arguments as a JSON string", _USER, *_ROUND, same_as=plain.request)
     yield unconverted("null_content", "null content beside a call", _USER, _call(_ARGUMENTS, content=None), _result())
     conversations = {
         "user": [_USER],
@@ -149,8 +153,8 @@ def _forms() -> Iterator[Case]:
         yield unconverted("parts", f"the {role} role's content as a list of parts", *in_parts, role=role)
     rules = _SYSTEM | {"content": [{"type": "text", "text": rule} for rule in (_RULE, _SECOND_RULE)]}
     yield unconverted("parts", "a system message in two parts", rules, _USER, role="system")
-    answered = _USER, *_ROUND, _ASSISTANT, _LATER_USER
-    yield _case("no_reasoning", "an assistant's turn without reasoning", *answered, is_converted=False)
+    yield unconverted("no_reasoning", "an answer without reasoning", _USER, _ASSISTANT, _LATER_USER)
+    yield unconverted("no_reasoning", "a call without reasoning", _USER, *_ROUND)
 
 
 def _schemas() -> Iterator[Case]:
@@ -190,9 +194,9 @@ REQUIRED = (
     QUESTION,
     _without_tools(QUESTION)._replace(topic="no_tools"),
     TOOL_ROUND,
-    *_forms(),
     *_roles(),
     *map(_without_tools, _roles()),
+    *_forms(),
     *_tool_loops(),
     *_schemas(),
     *_mixed(),

@@ -156,7 +156,7 @@ def as_one_text(template: ChatTemplate) -> str:
 
 def _remaining(audited: list[Finding], mended: Mended) -> Iterator[Finding]:
     """The audit's findings, and faults that only the mender looks for. Each says why it was not mended."""
-    faults = [fault for fault in mended.after.faults.values() if not mended.after.is_hidden(fault)]
+    faults = mended.after.distinct_faults()
     if any(finding.is_error for finding in audited):
         faults = [fault for fault in faults if fault.case is None]
     first = {fault.finding.code: fault for fault in reversed(faults)}

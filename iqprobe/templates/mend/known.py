@@ -62,13 +62,10 @@ _BY_TOPIC: dict[str, tuple[Mend, ...]] = {
     "prose": (preambles.prose_before_call,),
     "call_id": (preambles.short_call_ids,),
 }
-# These read the line at which the template raises an error. A check is removed only if nothing else helps.
-FOR_ERRORS = (
-    engines.assign_lists,
-    engines.generator_as_list,
-    restrictions.default_for_absent_field,
-    restrictions.remove_check,
-)
+# These read the line at which the template crashes.
+FOR_CRASHES = (engines.assign_lists, engines.generator_as_list, restrictions.default_for_absent_field)
+# Without their check, these would be written with a role or in a form that the model has never seen.
+_RIGHTLY_CHECKED = ("developer", "system", "parts", "string_content", "string_arguments", "null_content")
 
 _NO_SYNTAX = "iqprobe never makes up a syntax that the model was not trained on."
 _REASONS = {
@@ -76,7 +73,7 @@ _REASONS = {
     "TOOL_CALL_DROPPED": f"The template has no code for a past call and gives no example of one, and {_NO_SYNTAX}",
     "TOOL_RESULT_DROPPED": f"The template has no code for a result, and {_NO_SYNTAX}",
     "turn_markers": "The template does not show which markers the model was trained on.",
-    "string_arguments": "The template needs each argument apart, and no filter that reads JSON is in every engine. "
+    "string_arguments": "The template needs the arguments as an object, and no filter that reads JSON is in every engine. "
     "vLLM, SGLang and llama.cpp parse the arguments first, so this affects only prompts that you render yourself.",
 }
 _USUAL_REASON = "No change that iqprobe knows removes this fault and leaves the other prompts as they are."
@@ -84,10 +81,16 @@ _USUAL_REASON = "No change that iqprobe knows removes this fault and leaves the 
 
 def mends_for(fault: Fault) -> tuple[Mend, ...]:
     mends = _BY_TOPIC.get(fault.topic, ())
-    if fault.error is None:
+    if fault.error is None or fault.error.refused:
         return mends
-    # A crash is mended where it happens, and a refusal by giving the template what it asks for.
-    return (*FOR_ERRORS, *mends) if fault.case is None and not fault.error.refused else (*mends, *FOR_ERRORS)
+    return (*mends, *FOR_CRASHES) if fault.case else (*FOR_CRASHES, *mends)
+
+
+def last_resorts_for(fault: Fault) -> tuple[Mend, ...]:
+    """A check is removed only if the template can't be given what it asks for."""
+    if fault.error and fault.error.refused and fault.topic not in _RIGHTLY_CHECKED:
+        return (restrictions.remove_check,)
+    return ()
 
 
 def reason_not_mended(fault: Fault) -> str:

@@ -13,7 +13,7 @@ from iqprobe.templates.facts import differ_only_in_spelling
 from iqprobe.templates.faults import prompt_faults, refused_conversations, refused_question
 from iqprobe.templates.input_forms import prints_parts_as_list
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.mend.cases import ONLY_COMPARED, REQUIRED, TOOL_MARKS, TOOL_ROUND, Case
+from iqprobe.templates.mend.cases import ONLY_COMPARED, QUESTION, REQUIRED, TOOL_MARKS, TOOL_ROUND, Case
 from iqprobe.templates.render import Renderer, RenderError, TooDeep
 from iqprobe.templates.samples import Samples
 
@@ -53,15 +53,18 @@ class Measurement:
     faults: dict[str, Fault] = field(default_factory=dict)  # the audit's errors come first
     right: dict[str, tuple[Case, str]] = field(default_factory=dict)  # whole prompts, by their case's description
 
-    def is_hidden(self, fault: Fault) -> bool:
-        """Whether a plainer conversation has a fault already, so that this one shows nothing new."""
-        if fault.case is None:
-            return False
-        if any(other.case is None and not has_calls(other.request) and other.error for other in self.faults.values()):
-            return True
-        if fault.case.topic == "plain" and any(other.case is None for other in self.faults.values()):
-            return True
-        return fault.case is not TOOL_ROUND and has_calls(fault.request) and TOOL_ROUND.description in self.faults
+    def distinct_faults(self) -> list[Fault]:
+        """Without those that only repeat the fault of a plainer conversation."""
+        errors = [fault for fault in self.faults.values() if fault.case is None]
+        refusals = [fault for fault in errors if fault.error]
+        if refusals:
+            return [refusals[0], *(fault for fault in errors if not fault.error)]
+        cases = [fault for fault in self.faults.values() if fault.case]
+        if QUESTION.description in self.faults:
+            return errors or cases[:1]
+        if TOOL_ROUND.description in self.faults:
+            cases = [fault for fault in cases if not has_calls(fault.request) or fault.case is TOOL_ROUND]
+        return errors + [fault for fault in cases if not (errors and fault.topic == "plain")]
 
 
 def has_calls(request: Request) -> bool:

@@ -7,6 +7,7 @@ which llama.cpp lacks.
 # ruff: noqa: E501  (a line of Jinja is kept whole)
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from textwrap import dedent, indent
 
 from iqprobe.prompts.conversations import TOOL
@@ -90,7 +91,9 @@ def _role_tests(role: str) -> list[tuple[str, str]]:
 def developer_as_system(problem: Problem) -> Iterator[Change]:
     why = "The template has no developer role, so such a message becomes a system message."
     as_system = _copy(problem.source, "turn", _INPUT_KEYS, role="'system'")
-    yield Change(why, preamble=_replacing(Stage.ROLES, "turn.role == 'developer'", as_system))
+    # A template may refuse it as the first message and still write a later one, which must then stay as it is.
+    for condition in ("turn.role == 'developer'", "turn.role == 'developer' and loop.first"):
+        yield Change(why, preamble=_replacing(Stage.ROLES, condition, as_system))
 
 
 def join_first_instructions(problem: Problem) -> Iterator[Change]:
@@ -102,9 +105,11 @@ def join_first_instructions(problem: Problem) -> Iterator[Change]:
 
 def late_instruction_as_user(problem: Problem) -> Iterator[Change]:
     """It stays in its place. Moving it to the first message would change every later byte, and defeat prefix caches."""
-    for roles, test in _role_tests(problem.fault.role):
+    # The second is for a template that rightly writes one directly after the user's message.
+    not_after = (_INSTRUCTION_ROLES, "['system', 'developer', 'user']")
+    for earlier_roles, (roles, test) in product(not_after, _role_tests(problem.fault.role)):
         why = f"The template takes no later {roles} message, so it stays in its place as the user's text."
-        is_late = f"{test} and mended.turns and {_PREVIOUS}.role not in {_INSTRUCTION_ROLES}"
+        is_late = f"{test} and mended.turns and {_PREVIOUS}.role not in {earlier_roles}"
         joining = indent(dedent(_into_earlier(problem.source, f"{_PREVIOUS}.role == 'user'")), "    ")
         as_user = "{%- set turn = {'role': 'user', 'content': turn.content} %}"
         body = f"{{%- if {is_late} %}}\n    {as_user}{joining}\n{{%- endif %}}"

@@ -12,6 +12,15 @@ _NEVER = ("false", "False", "none", "None", "0")
 _STANDARD_ROLES = ("system", "developer", "user", "assistant")
 _CHANGING_FILTERS = ("e", "escape", "forceescape", "truncate", "striptags", "urlencode")
 _CHOOSING_FILTERS = ("select", "reject", "selectattr", "rejectattr")
+_OPTIONAL_FIELDS = {
+    "description": "''",
+    "type": "'any'",
+    "name": "''",
+    "required": "[]",
+    "properties": "{}",
+    "items": "{'type': 'string'}",
+    "additionalProperties": "{'type': 'string'}",
+}
 # Words in the code that writes each part of a request.
 _SUBJECTS = {
     "TOOLS_IGNORED": ("tools", "description", "parameters"),
@@ -137,14 +146,18 @@ def remove_check(problem: Problem) -> Iterator[Change]:
 
 
 def default_for_absent_field(problem: Problem) -> Iterator[Change]:
-    """A schema need not have a description or a type, and a message need not have a name."""
-    why = "This failed on a field that a request may leave out."
-    for tag in problem.failing:
-        for name, default in (("description", "''"), ("type", "'any'"), ("name", "''"), ("required", "[]")):
+    """A schema need not have a description or a type. The value may be read above the line that fails on it."""
+    source, reason = problem.source, str(problem.fault.error)
+    for name, default in _OPTIONAL_FIELDS.items():
+        elsewhere = (
+            [tag for tag in source.tags if tag not in problem.failing] if f"attribute '{name}'" in reason else []
+        )
+        for tag in (*problem.failing, *elsewhere):
             for field in tag.fields(name):
                 tokens = tag.tokens[field]
-                if tag.text_at(field.stop) not in ("is", "="):
-                    yield Change(why, [replacing(tokens, f"({problem.source.of(tokens)} | default({default}))")])
+                if tag.text_at(field.stop) not in ("is", "=", "==", "|") or tag in problem.failing:
+                    edit = replacing(tokens, f"({source.of(tokens)} | default({default}))")
+                    yield Change(f"This failed if a request had no `{name}` here.", [edit])
 
 
 def write_always(problem: Problem) -> Iterator[Change]:

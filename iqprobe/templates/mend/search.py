@@ -13,7 +13,7 @@ from iqprobe.core.errors import OverLimit
 from iqprobe.prompts.conversations import Request
 from iqprobe.templates.mend import engines
 from iqprobe.templates.mend.draft import Change, Draft
-from iqprobe.templates.mend.known import FOR_ERRORS, mends_for
+from iqprobe.templates.mend.known import FOR_CRASHES, last_resorts_for, mends_for
 from iqprobe.templates.mend.measurement import Fault, Measurement, Rendered, has_calls, measure, render
 from iqprobe.templates.mend.problem import Mend, Problem
 from iqprobe.templates.render import PLACEHOLDER_TOKENS, Renderer, RenderError
@@ -79,18 +79,22 @@ class Search:
         return render(self._renderer_of(self.result.draft), fault.request, fault.case)
 
     def _mend_each(self, with_cases: bool) -> None:
-        tried: set[tuple[str, str]] = set()
+        tried: set[object] = set()
         while self.result.is_complete:
-            measured = self.result.after
-            # A fault is tried again if another mend has changed how it shows.
-            untried = (fault for fault in measured.faults.values() if _appearance(fault) not in tried)
-            fault = next((each for each in untried if not measured.is_hidden(each)), None)
-            if fault is None or (fault.case and not with_cases):
+            attempts = (each for each in self._attempts(with_cases) if _identity(*each) not in tried)
+            if (attempt := next(attempts, None)) is None:
                 return
-            tried.add(_appearance(fault))
-            for candidate in self._candidates(self.result.draft, fault, mends_for(fault)):
+            fault, mends = attempt
+            tried.add(_identity(fault, mends))
+            for candidate in self._candidates(self.result.draft, fault, mends):
                 if self._keep_if_proven(candidate, fault):
                     break
+
+    def _attempts(self, with_cases: bool) -> Iterator[tuple[Fault, tuple[Mend, ...]]]:
+        faults = [fault for fault in self.result.after.distinct_faults() if with_cases or fault.case is None]
+        for choose_mends in (mends_for, last_resorts_for):
+            for fault in faults:
+                yield fault, choose_mends(fault)
 
     def _make_more_portable(self) -> bool:
         draft = self.result.draft
@@ -122,7 +126,9 @@ class Search:
                     yield _Candidate(changed, [applied], renderer)
             elif depth < _MOST_FAILING_LINES and _fails_further_on(fault, change, rendered):
                 further = fault._replace(rendered=rendered)
-                for candidate in self._candidates(changed, further, FOR_ERRORS, depth + 1):
+                for candidate in self._candidates(
+                    changed, further, (*FOR_CRASHES, *last_resorts_for(further)), depth + 1
+                ):
                     yield candidate._replace(applied=[applied, *candidate.applied])
 
     def _problem(self, draft: Draft, fault: Fault) -> Problem:
@@ -143,8 +149,7 @@ class Search:
             return False
         if _adds_a_fault(result.after, measured, fault) or _changes_a_right_prompt(result.after, measured, fault):
             return False
-        gone = (each for each in result.after.faults.values() if each.key not in measured.faults)
-        result.removed += [each for each in gone if not result.after.is_hidden(each)]
+        result.removed += [each for each in result.after.distinct_faults() if each.key not in measured.faults]
         result.draft, result.after = candidate.draft, measured
         result.applied += candidate.applied
         return True
@@ -161,8 +166,9 @@ class Search:
         return None if position is None else draft.original_line(draft.source.line_at(position), self.result.original)
 
 
-def _appearance(fault: Fault) -> tuple[str, str]:
-    return fault.key, fault.error.source_line if fault.error else ""
+def _identity(fault: Fault, mends: tuple[Mend, ...]) -> object:
+    """A fault is tried again if another mend has made it fail at another line."""
+    return fault.key, fault.error and fault.error.source_line, mends
 
 
 def _fails_further_on(fault: Fault, change: Change, error: RenderError) -> bool:
