@@ -46,6 +46,7 @@ _TOOLS = [
     function_tool("get_tides", TOOL_MARKS[0], port=_TEXT),
     function_tool("get_mooring", TOOL_MARKS[1], hull_length=_TEXT),
 ]
+ENCODED_TWICE = '\\"port'  # shows in arguments that were encoded as JSON a second time
 _CALL_IDS = ("call00001", "call00002")
 
 

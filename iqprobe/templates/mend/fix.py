@@ -49,8 +49,7 @@ class MendedTemplate:
 
     @property
     def unchanged_prompts(self) -> int:
-        before, after = self.mended.before.right, self.mended.after.right
-        return sum(after.get(name) == right for name, right in before.items())
+        return len(self.mended.unchanged)
 
     def diff(self, output: str) -> list[str]:
         old, new = (text.split("\n") for text in (self.mended.original, self.mended.draft.text))

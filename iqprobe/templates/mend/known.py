@@ -73,8 +73,9 @@ _REASONS = {
     "TOOL_CALL_DROPPED": f"The template has no code for a past call and gives no example of one, and {_NO_SYNTAX}",
     "TOOL_RESULT_DROPPED": f"The template has no code for a result, and {_NO_SYNTAX}",
     "turn_markers": "The template does not show which markers the model was trained on.",
-    "string_arguments": "The template needs the arguments as an object, and no filter that reads JSON is in every engine. "
-    "vLLM, SGLang and llama.cpp parse the arguments first, so this affects only prompts that you render yourself.",
+    "string_arguments": "The template needs the arguments as an object, and no filter that reads JSON is in every "
+    "engine. vLLM, SGLang and llama.cpp parse the arguments first, so this affects only prompts that you render "
+    "yourself.",
 }
 _USUAL_REASON = "No change that iqprobe knows removes this fault and leaves the other prompts as they are."
 

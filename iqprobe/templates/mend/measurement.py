@@ -13,7 +13,7 @@ from iqprobe.templates.facts import differ_only_in_spelling
 from iqprobe.templates.faults import prompt_faults, refused_conversations, refused_question
 from iqprobe.templates.input_forms import prints_parts_as_list
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.mend.cases import ONLY_COMPARED, QUESTION, REQUIRED, TOOL_MARKS, TOOL_ROUND, Case
+from iqprobe.templates.mend.cases import ENCODED_TWICE, ONLY_COMPARED, QUESTION, REQUIRED, TOOL_MARKS, TOOL_ROUND, Case
 from iqprobe.templates.render import Renderer, RenderError, TooDeep
 from iqprobe.templates.samples import Samples
 
@@ -51,7 +51,6 @@ class Fault(NamedTuple):
 @dataclass(slots=True)
 class Measurement:
     faults: dict[str, Fault] = field(default_factory=dict)  # the audit's errors come first
-    right: dict[str, tuple[Case, str]] = field(default_factory=dict)  # whole prompts, by their case's description
 
     def distinct_faults(self) -> list[Fault]:
         """Without those that only repeat the fault of a plainer conversation."""
@@ -71,29 +70,63 @@ def has_calls(request: Request) -> bool:
     return any(message.get("tool_calls") for message in request["messages"])
 
 
-def render(renderer: Renderer, request: Request, case: Case | None = None) -> Rendered:
-    try:
-        if case and not case.is_converted:
-            return renderer.render(request["messages"], request.get("tools"))
-        return renderer.render_as_server(request)
-    except RenderError as error:
-        return error
-    except TooDeep:
-        return RenderError("it recurses without end", None, "", refused=False)
+class Trial:
+    """One draft in the sandbox. It renders each case once."""
 
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self._rendered: dict[tuple[int, bool], tuple[Request, Rendered]] = {}
 
-def measure(renderer: Renderer) -> Measurement:
-    measured = Measurement({fault.key: fault for fault in _errors(Samples(renderer))})
-    for case in (*REQUIRED, *ONLY_COMPARED):
-        rendered = render(renderer, case.request, case)
-        if problem := _problem(renderer, case, rendered):
-            if case not in ONLY_COMPARED:
+    def render(self, request: Request, case: Case | None = None) -> Rendered:
+        is_converted = case is None or case.is_converted
+        key = id(request), is_converted
+        if key not in self._rendered:  # the request is kept too, so that its id is not used again
+            self._rendered[key] = request, self._render(request, is_converted)
+        return self._rendered[key][1]
+
+    def _render(self, request: Request, is_converted: bool) -> Rendered:
+        try:
+            if is_converted:
+                return self._renderer.render_as_server(request)
+            return self._renderer.render(request["messages"], request.get("tools"))
+        except RenderError as error:
+            return error
+        except TooDeep:
+            return RenderError("it recurses without end", None, "", refused=False)
+
+    def measure(self) -> Measurement:
+        measured = Measurement({fault.key: fault for fault in _errors(Samples(self._renderer))})
+        for case in REQUIRED:
+            if problem := self.problem(case):
+                rendered = self.render(case.request, case)
                 finding = Finding(_code(case, rendered), f"given {case.description}, {problem}", level="warning")
                 fault = Fault(case.description, case.topic, finding, case.request, rendered, case)
                 measured.faults[fault.key] = fault
-        elif isinstance(rendered, str) and _declares_tools(case.request, rendered):
-            measured.right[case.description] = case, rendered
-    return measured
+        return measured
+
+    def right_prompts(self) -> Iterator[tuple[Case, Rendered]]:
+        """Those that hold their whole conversation."""
+        for case in (*REQUIRED, *ONLY_COMPARED):
+            prompt = self.render(case.request, case)
+            declared = [mark for mark in TOOL_MARKS if mark in str(case.request.get("tools"))]
+            if not self.problem(case) and all(mark in str(prompt) for mark in declared):
+                yield case, prompt
+
+    def problem(self, case: Case) -> str:
+        """What is wrong with a case's prompt, or an empty string."""
+        prompt = self.render(case.request, case)
+        if isinstance(prompt, RenderError):
+            return f"the template fails{' at' if prompt.line else ':'} {prompt}"
+        if any(mark not in prompt for mark in case.marks):
+            return "part of the conversation never reaches the model"
+        if case.topic == "parts" and any(prints_parts_as_list(prompt, re.escape(mark)) for mark in case.marks):
+            return "the list is written out with its keys"
+        if case.topic == "null_content" and "None" in after(prompt, case.marks[0]):
+            return 'the template writes "None"'
+        expected = self.render(case.same_as, case) if case.same_as else None
+        if isinstance(expected, str) and not differ_only_in_spelling(prompt, expected):
+            return "they are encoded a second time" if ENCODED_TWICE in prompt else "the call is written in another way"
+        return ""
 
 
 def _errors(samples: Samples) -> Iterator[Fault]:
@@ -113,25 +146,9 @@ def _errors(samples: Samples) -> Iterator[Fault]:
         yield Fault(fault.key, topic, fault.finding, fault.request, fault.prompt.text, is_loss=is_loss)
 
 
-def _problem(renderer: Renderer, case: Case, rendered: Rendered) -> str:
-    if isinstance(rendered, RenderError):
-        return f"the template fails{' at' if rendered.line else ':'} {rendered}"
-    if any(mark not in rendered for mark in case.marks):
-        return "part of the conversation never reaches the model"
-    if any(prints_parts_as_list(rendered, re.escape(mark)) for mark in case.marks) and case.topic == "parts":
-        return "the list is written out with its keys"
-    if case.topic == "null_content" and "None" in after(rendered, case.marks[0]):
-        return 'the template writes "None"'
-    if case.same_as:
-        expected = render(renderer, case.same_as, case)
-        if isinstance(expected, str) and not differ_only_in_spelling(rendered, expected):
-            return "they are encoded a second time" if '\\"port' in rendered else "the call is written in another way"
-    return ""
-
-
 def _code(case: Case, rendered: Rendered) -> str:
     """The audit's code for the same fault."""
-    if case.topic == "string_arguments" and '\\"port' in str(rendered):
+    if case.topic == "string_arguments" and ENCODED_TWICE in str(rendered):
         return "TEMPLATE_DOUBLE_ENCODES"
     if case.topic in _CODES:
         return _CODES[case.topic]
@@ -140,8 +157,3 @@ def _code(case: Case, rendered: Rendered) -> str:
     if case.topic == "parts":
         return "FIELD_NOT_RENDERED"
     return {"parallel": "PARALLEL_CALL_DROPPED", "prose": "TOOL_CALL_DROPPED"}.get(case.topic, "ROLE_DROPPED")
-
-
-def _declares_tools(request: Request, prompt: str) -> bool:
-    declared = str(request.get("tools"))
-    return all(mark in prompt for mark in TOOL_MARKS if mark in declared)

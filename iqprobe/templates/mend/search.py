@@ -12,9 +12,10 @@ from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 from iqprobe.prompts.conversations import Request
 from iqprobe.templates.mend import engines
+from iqprobe.templates.mend.cases import Case
 from iqprobe.templates.mend.draft import Change, Draft
 from iqprobe.templates.mend.known import FOR_CRASHES, last_resorts_for, mends_for
-from iqprobe.templates.mend.measurement import Fault, Measurement, Rendered, has_calls, measure, render
+from iqprobe.templates.mend.measurement import Fault, Measurement, Rendered, Trial, has_calls
 from iqprobe.templates.mend.problem import Mend, Problem
 from iqprobe.templates.render import PLACEHOLDER_TOKENS, Renderer, RenderError
 from iqprobe.templates.sandbox import Sandbox
@@ -39,8 +40,8 @@ class AppliedMend(NamedTuple):
 class Mended:
     original: str
     draft: Draft
-    before: Measurement
     after: Measurement
+    unchanged: list[tuple[Case, Rendered]]  # prompts that were right in the original, and are still the same
     applied: list[AppliedMend] = field(default_factory=list)
     removed: list[Fault] = field(default_factory=list)
     is_complete: bool = True  # False if the time ran out
@@ -49,7 +50,7 @@ class Mended:
 class _Candidate(NamedTuple):
     draft: Draft
     applied: list[AppliedMend]
-    renderer: Renderer
+    trial: Trial
 
 
 class Search:
@@ -60,8 +61,8 @@ class Search:
         self._deadline = time.monotonic() + seconds
         (text,) = template.texts.values()
         draft = Draft(text.replace("\r\n", "\n").replace("\r", "\n"))
-        measured = measure(self._renderer_of(draft))
-        self.result = Mended(draft.body, draft, measured, measured)
+        self._trial = self._trial_of(draft)
+        self.result = Mended(draft.body, draft, self._trial.measure(), list(self._trial.right_prompts()))
 
     def mend_errors(self) -> Mended:
         """Only what the audit calls an error."""
@@ -76,7 +77,7 @@ class Search:
 
     def render(self, fault: Fault) -> Rendered:
         """A fault's conversation, in the template as it is now."""
-        return render(self._renderer_of(self.result.draft), fault.request, fault.case)
+        return self._trial.render(fault.request, fault.case)
 
     def _mend_each(self, with_cases: bool) -> None:
         tried: set[object] = set()
@@ -101,7 +102,7 @@ class Search:
         for change in engines.portable_filters(draft.source):
             changed = draft.changed(change)
             applied = AppliedMend(change.why, self._line_of(draft, change.position))
-            if self._keep_if_proven(_Candidate(changed, [applied], self._renderer_of(changed)), None):
+            if self._keep_if_proven(_Candidate(changed, [applied], self._trial_of(changed)), None):
                 return True
         return False
 
@@ -116,14 +117,14 @@ class Search:
             if changed == draft:
                 continue
             try:
-                renderer = self._renderer_of(changed)
-                rendered = render(renderer, fault.request, fault.case)
+                trial = self._trial_of(changed)
+                rendered = trial.render(fault.request, fault.case)
             except OverLimit:
                 continue
             applied = AppliedMend(change.why, self._blamed_line(draft, change, problem), fault)
             if isinstance(rendered, str):
                 if rendered != fault.rendered:
-                    yield _Candidate(changed, [applied], renderer)
+                    yield _Candidate(changed, [applied], trial)
             elif depth < _MOST_FAILING_LINES and _fails_further_on(fault, change, rendered):
                 further = fault._replace(rendered=rendered)
                 for candidate in self._candidates(
@@ -133,29 +134,34 @@ class Search:
 
     def _problem(self, draft: Draft, fault: Fault) -> Problem:
         def prompt_of(request: Request) -> str:
-            rendered = render(self._renderer_of(draft), request)
+            rendered = self._trial.render(request)
             return rendered if isinstance(rendered, str) else ""
 
         failing = draft.source.on_line(draft.body_line(fault.error.line)) if fault.error else []
         return Problem(fault, draft.source, failing, self.result.after, prompt_of)
 
     def _keep_if_proven(self, candidate: _Candidate, fault: Fault | None) -> bool:
-        result = self.result
+        """The cheapest tests come first."""
+        result, trial = self.result, candidate.trial
+        right = [(case, prompt) for case, prompt in result.unchanged if not (fault and _spoils(fault, case.request))]
         try:
-            measured = measure(candidate.renderer)
+            if fault and fault.case and trial.problem(fault.case):
+                return False
+            if any(trial.render(case.request, case) != prompt for case, prompt in right):
+                return False
+            measured = trial.measure()
         except OverLimit:
             return False
-        if fault and fault.key in measured.faults:
-            return False
-        if _adds_a_fault(result.after, measured, fault) or _changes_a_right_prompt(result.after, measured, fault):
+        if (fault and fault.key in measured.faults) or _adds_a_fault(result.after, measured, fault):
             return False
         result.removed += [each for each in result.after.distinct_faults() if each.key not in measured.faults]
-        result.draft, result.after = candidate.draft, measured
+        result.draft, result.after, result.unchanged, self._trial = candidate.draft, measured, right, trial
         result.applied += candidate.applied
         return True
 
-    def _renderer_of(self, draft: Draft) -> Renderer:
-        return Renderer(replace(self._template, texts={DEFAULT: draft.text}), self._sandbox, PLACEHOLDER_TOKENS)
+    def _trial_of(self, draft: Draft) -> Trial:
+        template = replace(self._template, texts={DEFAULT: draft.text})
+        return Trial(Renderer(template, self._sandbox, PLACEHOLDER_TOKENS))
 
     def _blamed_line(self, draft: Draft, change: Change, problem: Problem) -> int | None:
         if change.position is None and problem.failing:
@@ -193,14 +199,7 @@ def _roles(fault: Fault) -> list[str]:
     return [message["role"] for message in fault.request["messages"]]
 
 
-def _changes_a_right_prompt(before: Measurement, after: Measurement, mended: Fault | None) -> bool:
-    return any(
-        after.right.get(name) != (case, prompt) and not (mended and _is_spoilt_by(mended, case.request))
-        for name, (case, prompt) in before.right.items()
-    )
-
-
-def _is_spoilt_by(fault: Fault, request: Request) -> bool:
+def _spoils(fault: Fault, request: Request) -> bool:
     """Whether a prompt that holds all its text was still wrong, because of this fault."""
     if fault.topic == "turn_not_opened":
         return bool(request.get("add_generation_prompt", True))
