@@ -8,14 +8,9 @@ from functools import partial
 from typing import TypeVar
 
 from iqprobe.cli.options import (
-    FAILURES,
-    RUNS,
     EndpointOptions,
-    FailuresFolder,
     LevelOptions,
-    ReuseName,
-    RunName,
-    RunsFolder,
+    RunOptions,
 )
 from iqprobe.cli.output import Output
 from iqprobe.client.session import Session
@@ -31,12 +26,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class LiveOptions(LevelOptions, EndpointOptions):
-    name: RunName = None
-    reuse_name: ReuseName = False
-    runs: RunsFolder = RUNS
-    failures: FailuresFolder = FAILURES
-
+class LiveOptions(RunOptions):
     def run_store(self) -> RunStore:
         return RunStore(self.runs, reuse_names=self.reuse_name)
 

@@ -136,3 +136,13 @@ class EndpointOptions:
             "--protocol": self.protocol,
         }
         return [word for flag, value in given.items() if value for word in (flag, value)]
+
+
+@dataclass
+class RunOptions(LevelOptions, EndpointOptions):
+    """The options of a command that sends requests. They are apart from `LiveOptions`, which loads the HTTP client."""
+
+    name: RunName = None
+    reuse_name: ReuseName = False
+    runs: RunsFolder = RUNS
+    failures: FailuresFolder = FAILURES

@@ -1,14 +1,12 @@
 """Lint a tool list, and convert it for a protocol."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.finish import finish
 from iqprobe.core.errors import BadInput
 from iqprobe.core.finding import Finding, exit_status
-from iqprobe.inputs.payload import load_tools
 from iqprobe.schemas.lint import Target, lint_tools
 from iqprobe.schemas.restrictions import Restriction
 from iqprobe.schemas.tools import Tool, read_tools
@@ -40,17 +38,16 @@ class ToolListOutcome:
         return fields | self.converted._asdict() if self.converted else fields
 
 
-def check_tool_list(file: Path, protocol_name: str | None, rules: Rules) -> ToolListOutcome:
-    declared = load_tools(file)
+def check_tool_list(source: str, declared: Any, protocol_name: str | None, rules: Rules) -> ToolListOutcome:
     tools = list(read_tools(declared))
     if not tools:
-        raise BadInput(f"{file} holds no tools", "Give a list of tools, or a request that has one.")
+        raise BadInput(f"{source} holds no tools", "Give a list of tools, or a request that has one.")
     converted, target = None, None
     if protocol_name:
         tool_format = protocol_named(protocol_name).tool_format
         converted, target = convert_tools(declared, protocol_name), Target(tool_format.shape, tool_format.restrictions)
     findings = finish(lint_tools(declared, _refused_by(), target), rules)
-    return ToolListOutcome(str(file), tools, findings, converted)
+    return ToolListOutcome(source, tools, findings, converted)
 
 
 def _refused_by() -> dict[Restriction, list[str]]:

@@ -20,6 +20,7 @@ CODES = (
     Code("TOOLS_IGNORED", "template", "error",
         "The tools never reach the model.",
         "Serve a chat template that renders the tools.",
+        explains=MODEL_SYMPTOMS,
         template_need="renders the tools"),
     Code("TOOL_CALL_DROPPED", "template", "error",
         "Calls in the history never reach the model.",
