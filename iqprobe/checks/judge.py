@@ -5,10 +5,11 @@ from typing import Any
 
 from iqprobe.checks import calls, delivery, foreign_ids, request, whole_reply
 from iqprobe.checks import text as text_checks
-from iqprobe.checks.advice import FixContext, describe, dialect_of_model
+from iqprobe.checks.advice import FixContext, describe
 from iqprobe.checks.case import Case, Rules
 from iqprobe.checks.finish import finish
 from iqprobe.checks.origin import allow_for_origin
+from iqprobe.checks.thinking import shows_thinking
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
 from iqprobe.core.exchange import Exchange, Expect
@@ -17,6 +18,8 @@ from iqprobe.core.locate import locate
 from iqprobe.core.paths import as_text, dig
 from iqprobe.core.reply import Reply
 from iqprobe.core.result import Result
+from iqprobe.dialects.families import family_in_text
+from iqprobe.dialects.rows import Dialect
 from iqprobe.dialects.scan import read_text
 from iqprobe.schemas.toolbox import open_toolbox
 from iqprobe.servers.gateways.known import recognise_gateway
@@ -90,11 +93,18 @@ def _finish(result: Result, findings: list[Finding], case: Case | None, rules: R
     if dialect:
         result.dialect = describe(dialect, thinks)
     if findings:
-        dialect = dialect or dialect_of_model(as_text(dig(result.reply.document, "model")))
-        url = result.exchange.url if result.exchange else None
-        result.findings = finish(
-            findings, rules, FixContext(result.server, dialect, thinks or None, url), result.gateway
-        )
+        result.findings = finish(findings, rules, _fix_context(result, findings, dialect, rules))
+
+
+def _fix_context(result: Result, findings: list[Finding], dialect: Dialect | None, rules: Rules) -> FixContext:
+    reply, exchange = result.reply, result.exchange
+    context = FixContext(result.server, dialect, url=exchange.url if exchange else None)
+    if not any(finding.has_tag("parsers") for finding in findings):
+        return context
+    family = dialect and family_in_text(reply.text or reply.reasoning or "", dialect)
+    name = as_text(dig(reply.document, "model") or (exchange and (exchange.model or dig(exchange.request, "model"))))
+    thinks = shows_thinking(reply, findings, rules.dialects)
+    return context._replace(thinks=thinks, family=family.name if family else "", model_names=(name,))
 
 
 def _open_case(exchange: Exchange, rules: Rules, result: Result) -> Case:

@@ -135,7 +135,9 @@ def _no_call(case: Case) -> Finding:
         finding.message += "; no tool's name appears anywhere in the reply"
     if request_view and (request_view.choice == "none" or not case.tools):
         finding.layer = "client"
-        finding.fix = "The request allows no call. Offer a tool, or pass --expect text."
+        finding.fix = (
+            "The request allows no call. Offer a tool, or expect text, as `iqprobe tool-probe --expect text` does."
+        )
     elif request_view and (fault := next(tool_faults(request_view), None)):
         finding.layer, finding.fix = "client", fault.fix
     elif reply.stop == "length":

@@ -19,6 +19,8 @@ _HIGHER_LIMITS = (16, 256, 2048, 8192, 32768, 65536)
 # A prompt's length is estimated on the high side, since a limit that does not fit costs another request.
 _BYTES_PER_TOKEN = 3
 _TEMPLATE_TOKENS = 256
+# Some servers need the total to stay below the context length.
+_SPARE_TOKENS = 1
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -84,9 +86,11 @@ class Adjustments:
         )
 
     def after(self, result: Result, payload: Payload) -> "Adjustments | None":
-        """What to try next, or None if the result is not a refusal of something that iqprobe chose."""
-        if not payload.built_in or not (complaint := _complaint(result)):
+        """What to try next, or None if nothing that iqprobe chose was refused, or ended the reply."""
+        if not payload.built_in:
             return None
+        if not (complaint := _complaint(result)):
+            return self._after_cut(result, payload) if result.reply.stop == "length" else None
         if _RATE_LIMIT.search(complaint):
             return None  # such a message may suggest a lower max_tokens, but it states no bound on it
         sent = self.apply(payload)
@@ -98,6 +102,15 @@ class Adjustments:
         limit = sent[_NEWER_LIMIT if self.renames_limit else _LIMIT]
         adjusted = self._after_limit_refused(complaint, limit)
         return adjusted if adjusted and adjusted.apply(payload) != sent else None
+
+    def _after_cut(self, result: Result, payload: Payload) -> "Adjustments | None":
+        """The limit was fitted to an estimate of the prompt. The reply gives the true count, which may leave more."""
+        prompt_tokens = result.reply.prompt_tokens
+        if not (self.context_length and prompt_tokens and _has_own_limit(payload)) or self.room:
+            return None
+        exact = replace(self, room=self.context_length - prompt_tokens - _SPARE_TOKENS)
+        name = _NEWER_LIMIT if self.renames_limit else _LIMIT
+        return exact if exact.apply(payload)[name] > self.apply(payload)[name] else None
 
     def _fit(self, limit: int, request: dict[str, Any]) -> int:
         room = self.room
@@ -129,8 +142,7 @@ class Adjustments:
         return replace(self, renames_limit=True)
 
     def _within_context(self, context_length: int, prompt_tokens: int | None, limit: int) -> "Adjustments | None":
-        # One token is left over, since some servers need the total to stay below the context length.
-        room = context_length - (prompt_tokens or _TEMPLATE_TOKENS) - 1
+        room = context_length - (prompt_tokens or _TEMPLATE_TOKENS) - _SPARE_TOKENS
         if not prompt_tokens and (room >= limit or room < _SMALLEST_USEFUL_LIMIT):
             room = min(limit, context_length) // 2
         if room < _SMALLEST_USEFUL_LIMIT:

@@ -47,10 +47,10 @@ class Endpoint:
         pairs = dict.fromkeys(pair for pair in f"{base.query}&{query}".split("&") if pair)
         return base._replace(path=path, query="&".join(pairs), fragment="").geturl()
 
-    def request_headers(self, protocol: Protocol) -> dict[str, str]:
+    def request_headers(self, protocol: Protocol, key_header: str | None = None) -> dict[str, str]:
         headers = {name.lower(): value for name, value in protocol.headers.items()}
         if self.key:
-            name = (self.key_header or protocol.key_header).lower()
+            name = (key_header or self.key_header or protocol.key_header).lower()
             headers[name] = f"Bearer {self.key}" if name == "authorization" else self.key
         return headers | {name.lower(): value for name, value in self.headers.items()}
 

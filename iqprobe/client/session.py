@@ -31,6 +31,14 @@ from iqprobe.wire.protocols import CHAT, PROTOCOLS
 
 _MAX_ADJUSTMENTS = 6  # of one request
 _SHORTEST_TIMEOUT = 0.1
+# Some servers of a protocol want the key in another header than the protocol says.
+_OTHER_KEY_HEADERS = {"x-api-key": "Authorization"}
+# By code, the option that applies its fix. A command that only reads traffic has none of these.
+OPTION_HINTS = {
+    "UNKNOWN_MODEL": "Pass it with --model.",
+    "TIMED_OUT": "--timeout sets how long iqprobe waits.",
+    "WRONG_PROTOCOL": "--protocol chooses the route.",
+}
 
 
 class BudgetSpent(OverLimit):
@@ -46,6 +54,7 @@ class _Question(NamedTuple):
     payload: Payload
     protocol: Protocol
     model: str | None
+    key_header: str | None = None  # in place of the endpoint's
 
 
 class Session:
@@ -54,6 +63,7 @@ class Session:
     def __init__(self, endpoint: Endpoint, run: Run, rules: Rules, max_requests: int | None = None) -> None:
         self.endpoint, self.run, self.rules, self.max_requests = endpoint, run, rules, max_requests
         self.server = endpoint.server
+        self.server_version: str | None = None
         self.gateway: SeenGateway | None = None
         self.requests = self.prompt_tokens = self.completion_tokens = 0
         self.pace: Pace | None = None
@@ -64,6 +74,7 @@ class Session:
         self._models: list[str] | None = None
         self._listing = asyncio.Lock()
         self._adjustments = Adjustments()
+        self._key_headers: dict[str, str] = {}  # by protocol, where the server took the key in its other header
 
     async def __aenter__(self) -> Self:
         return self
@@ -80,7 +91,9 @@ class Session:
 
     def finish(self, findings: Iterable[Finding]) -> list[Finding]:
         """Finish findings that are about this endpoint, and not about a single exchange."""
-        return finish(findings, self.rules, FixContext(self.server, url=self.endpoint.base_url), self.gateway)
+        context_length = self._known_adjustments().context_length
+        context = FixContext(self.server, url=self.endpoint.base_url, context_length=context_length)
+        return finish(findings, self.rules, context, self.gateway)
 
     def protocol_for(self, payload: Payload) -> Protocol:
         """The protocol that the user chose, or else the one that the request is written in."""
@@ -117,6 +130,9 @@ class Session:
         else:
             result = await self._ask_until_answered(_Question(payload, protocol, model), folder, retry_busy)
             await self._name_the_models(result, protocol, folder)
+        for finding in result.findings:
+            if finding.code in OPTION_HINTS and not finding.own_fix:
+                finding.own_fix = f"{finding.fix} {OPTION_HINTS[finding.code]}"
         result.source = result.run = folder.as_posix()
         return result
 
@@ -131,7 +147,15 @@ class Session:
         await self._fetch_models(protocol, folder)
         return self._models or []
 
-    async def _send(self, path: str, protocol: Protocol, exchange: Exchange, folder: Path, timeout: float) -> None:
+    async def _send(
+        self,
+        path: str,
+        protocol: Protocol,
+        exchange: Exchange,
+        folder: Path,
+        timeout: float,
+        key_header: str | None = None,
+    ) -> None:
         """Every request goes through here, and is sent exactly once."""
         if not self.has_budget:
             raise self.budget_spent()
@@ -139,7 +163,7 @@ class Session:
         if self.pace:
             await self.pace.wait()
         body = b"" if exchange.request is None else encode_json(exchange.request)
-        headers = self.endpoint.request_headers(protocol)
+        headers = self.endpoint.request_headers(protocol, key_header or self._key_headers.get(protocol.name))
         await self._recorder.send(self.endpoint.url(path), headers, body, exchange, folder, timeout)
 
     async def _ask_until_answered(self, question: _Question, folder: Path, retry_busy: bool) -> Result:
@@ -180,10 +204,10 @@ class Session:
     ) -> Result:
         """Try the second root if the first is a wrong path, and remember the one where the API answered."""
         root, *other_roots = self.roots(question.protocol)
-        result = await self._ask_once(question, request, root, folder, timeout)
+        result = await self._ask_with_each_key_header(question, request, root, folder, timeout)
         if other_roots and _has_code(result, "WRONG_PATH") and self.has_budget:
             side = side_folder(folder)
-            second = await self._ask_once(question, request, other_roots[0], side, timeout)
+            second = await self._ask_with_each_key_header(question, request, other_roots[0], side, timeout)
             if _is_from_the_api(second) or _has_code(second, "UNAVAILABLE"):
                 promote(side)
                 result, root = second, other_roots[0]
@@ -191,10 +215,29 @@ class Session:
             self._roots[question.protocol.name] = [root]
         return result
 
+    async def _ask_with_each_key_header(
+        self, question: _Question, request: dict[str, Any], root: str, folder: Path, timeout: float
+    ) -> Result:
+        """If the key is refused in both headers, the first refusal stands."""
+        other = self._other_key_header(question.protocol)
+        result = await self._ask_once(question, request, root, folder, timeout)
+        if other and _is_unauthorised(result.exchange) and self.has_budget:
+            side = side_folder(folder)
+            second = await self._ask_once(question._replace(key_header=other), request, root, side, timeout)
+            if not _is_unauthorised(second.exchange):
+                promote(side)
+                result, self._key_headers[question.protocol.name] = second, other
+        return result
+
+    def _other_key_header(self, protocol: Protocol) -> str | None:
+        """The header to try if the key is refused, unless the user or an earlier reply has settled that."""
+        is_open = self.endpoint.key and not (self.endpoint.key_header or self._key_headers.get(protocol.name))
+        return _OTHER_KEY_HEADERS.get(protocol.key_header) if is_open else None
+
     async def _ask_once(
         self, question: _Question, request: dict[str, Any], root: str, folder: Path, timeout: float
     ) -> Result:
-        payload, protocol, model = question
+        payload, protocol, model, key_header = question
         stream = request["stream"] is True if "stream" in request else payload.stream
         if payload.protocol is None:
             request = protocol.build(request)
@@ -204,7 +247,7 @@ class Session:
             stream = bool(protocol.asked({}).stream)  # the protocol's default
         exchange = Exchange(b"", request, model=model, stream=stream, protocol=protocol.name, server=self.server)
         exchange.expect, exchange.expect_text = payload.expect, payload.expect_text
-        await self._send(root + protocol.route(model or "", stream), protocol, exchange, folder, timeout)
+        await self._send(root + protocol.route(model or "", stream), protocol, exchange, folder, timeout, key_header)
         result = judge(exchange, self.rules)
         if result.stream and result.reply.document:
             write_assembled(folder, result.reply.document)
@@ -256,7 +299,12 @@ class Session:
         times_busy = 0
         while True:
             side = side_folder(folder)
-            exchange = await self.fetch(path, side, protocol)
+            other, exchange = self._other_key_header(protocol), await self.fetch(path, side, protocol)
+            if other and _is_unauthorised(exchange) and self.has_budget:
+                side, exchange = side_folder(folder), Exchange(b"", None)
+                await self._send(path, protocol, exchange, side, self.endpoint.timeout, other)
+                if exchange.status == 200:
+                    self._key_headers[protocol.name] = other
             delay = None if exchange.status == 200 else retry_delay(judge(exchange, self.rules), times_busy)
             if delay is None or delay >= self.endpoint.timeout or not self.has_budget:
                 return side, exchange
@@ -284,6 +332,10 @@ def _listed(models: list[str]) -> str:
 
 def _has_code(result: Result, code: str) -> bool:
     return any(finding.code == code for finding in result.findings)
+
+
+def _is_unauthorised(exchange: Exchange | None) -> bool:
+    return exchange is not None and exchange.status == 401
 
 
 def _is_from_the_api(result: Result) -> bool:

@@ -49,7 +49,7 @@ _OBJECTS = (
     Dialect("internlm", "object", "<|action_start|><|plugin|>\n{body}<|action_end|>", arguments_key="parameters",
         families=("internlm",)),
     Dialect("cohere", "object", "<|START_ACTION|>{body}<|END_ACTION|>", array=True,
-        name_key="tool_name", arguments_key="parameters", families=("cohere",)),
+        name_key="tool_name", arguments_key="parameters", families=("cohere", "command-r7b")),
     Dialect("command-r", "object", "Action:\n```json\n{body}\n```", array=True, weak=True,
         name_key="tool_name", arguments_key="parameters", families=("command-r",)),
     Dialect("inkling", "object", "<|message_model|>{name}<|content_invoke_tool_json|>{body}<|end_message|>",

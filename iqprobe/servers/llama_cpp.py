@@ -24,8 +24,10 @@ _FIXES = {
     "WRONG_PATH": "If the server was started with --api-prefix, put that prefix before /v1.",
     "SCHEMA_REJECTED": "Rewrite what the message names. Anchor each pattern with ^ and $, and write [0-9] for \\d.",
     "NULL_CONTENT_REJECTED": 'Send "content": "" beside tool calls, or upgrade llama.cpp.',
-    "CALL_IN_CONTENT": "If it already runs so, the template is at fault: pass the model's own with "
-    "--chat-template-file.",
+    "PROMPT_IGNORED": "It then uses the model's own template. --chat-template takes a name or a path that it does not "
+    "know as the template's own text, so give a file's path with --chat-template-file.",
+    "CALL_IN_CONTENT": "If it already runs so, its parser does not know this syntax: upgrade llama.cpp, or serve the "
+    "model's own template.",
     "CALL_IN_REASONING": "To keep thinking on, upgrade llama.cpp instead.",
     "SPECIAL_TOKEN_LEAK": "If it already runs so, check that the template is the model's own.",
     "ARGS_NOT_STRING": "Upgrade llama.cpp, or accept both forms in the client.",
@@ -62,13 +64,7 @@ class LlamaCpp(Server):
         ),
     )
     template_fix = "Restart llama-server with a template that {need}, and give its path with --chat-template-file."
-    proven_fixes = MappingProxyType(
-        {
-            "CALL_IN_CONTENT": "Restart llama-server with --jinja and without --skip-chat-parsing.",
-            "PROMPT_IGNORED": "Restart llama-server without --chat-template, which takes a name or a path that it "
-            "doesn't know as the template's own text. To use a file, give its path with --chat-template-file.",
-        }
-    )
+    own_template_action = Action(remove=("--chat-template", "--chat-template-file"))
     template_publishing = "llama.cpp always publishes it."
     has_own_jinja = True
     is_found_by_route = True
@@ -91,6 +87,9 @@ class LlamaCpp(Server):
 
     async def context_length(self, routes: Routes) -> int | None:
         return as_count(dig(await routes.fetch("/props"), "default_generation_settings", "n_ctx"))
+
+    async def version(self, routes: Routes) -> str | None:
+        return as_text(dig(await routes.fetch("/props"), "build_info")) or None
 
     async def slots(self, routes: Routes) -> int | None:
         return as_count(dig(await routes.fetch("/props"), "total_slots"))

@@ -5,16 +5,15 @@ from typing import Any
 from iqprobe.core.action import Action
 from iqprobe.core.errors import BadInput
 from iqprobe.core.paths import as_count, as_list, as_text, dig
-from iqprobe.servers.server import Request, Routes, Server, Signs
+from iqprobe.servers.server import Completion, Request, Routes, Server, Signs
 from iqprobe.wire.protocols import PROTOCOLS
 
 _FIXES = {
-    "UNKNOWN_MODEL": "Pass --model with a name from `ollama list`, or `ollama pull` the model.",
+    "UNKNOWN_MODEL": "Ask for a name from `ollama list`, or `ollama pull` the model.",
     "DELTA_INDEX_MISSING": "Upgrade Ollama to 0.4.7 or later.",
     "DELTA_INDEX_REUSED": "Upgrade Ollama. Meanwhile, start a new call whenever the id changes, or turn streaming off.",
     "TOOLS_NOT_ENABLED": "Use a model for which `ollama show` lists tools, or give its Modelfile a TEMPLATE with "
     ".Tools.",
-    **dict.fromkeys(("CONTEXT_TOO_SMALL", "PROMPT_TRUNCATED"), "If the Modelfile sets num_ctx, raise that too."),
     "TEMPLATE_ERROR": "If the request is sound, create the model again from a Modelfile with a corrected TEMPLATE.",
     "TOOL_CHOICE_IGNORED": "Ollama has no tool_choice. Ask for the call in the prompt, or leave tools out to forbid "
     "one.",
@@ -32,6 +31,7 @@ class Ollama(Server):
     )
     command = "`ollama serve`"
     fixes = _FIXES
+    context_note = "If the Modelfile or the request sets num_ctx, raise that too."
     template_fix = "Create the model again from a Modelfile whose TEMPLATE {need}."
 
     def context_action(self, tokens: int) -> Action:
@@ -54,6 +54,9 @@ class Ollama(Server):
         entry = next((entry for entry in loaded if dig(entry, "name") in names), None)
         return as_count(dig(entry, "context_length"))
 
+    async def version(self, routes: Routes) -> str | None:
+        return as_text(dig(await routes.fetch("/api/version"), "version")) or None
+
     async def slots(self, routes: Routes) -> int | None:
         """The default of OLLAMA_NUM_PARALLEL, which no route shows."""
         return 1
@@ -62,10 +65,10 @@ class Ollama(Server):
         body = PROTOCOLS["ollama"].build(request | {"max_tokens": 1}) | {"_debug_render_only": True}
         return as_text(dig(await routes.fetch("/api/chat", body), "_debug_info", "rendered_template")) or None
 
-    async def complete(self, routes: Routes, prompt: str, limit: int) -> str | None:
+    async def complete(self, routes: Routes, prompt: str, limit: int) -> Completion:
         options = {"num_predict": limit, "temperature": 0}
         body = {"model": routes.model, "prompt": prompt, "stream": False, "raw": True, "options": options}
-        return as_text(dig(await routes.fetch("/api/generate", body), "response")) or None
+        return Completion(as_text(dig(await routes.fetch("/api/generate", body), "response")))
 
     def thinking_switch(self, on: bool) -> Request:
         return {"reasoning_effort": "low" if on else "none"}

@@ -6,9 +6,10 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from iqprobe.core.action import Action
-from iqprobe.core.paths import FieldPath, as_dict, as_text, dig
+from iqprobe.core.paths import FieldPath, as_count, as_dict, as_text, dig
 from iqprobe.dialects.rows import Dialect
 from iqprobe.schemas.restrictions import Restriction
+from iqprobe.servers.package import Package
 
 Request = dict[str, Any]
 
@@ -56,6 +57,18 @@ class RoleChanges(NamedTuple):
     gathers_system: tuple[str, ...] = ()  # the protocols on which it does so for a template that takes no later one
 
 
+class ModelDetails(NamedTuple):
+    """What a server says about the model that it serves."""
+
+    names: tuple[str, ...] = ()  # other than the served name, such as the path of its weights
+    parsers: Parsers | None = None  # those that are running, with "" for none
+
+
+class Completion(NamedTuple):
+    text: str
+    cut_after: int | None = None  # how many tokens it has, if a limit ended it
+
+
 class Routes(Protocol):
     """The server's own routes, on the endpoint's origin. Every request to them is recorded and counted."""
 
@@ -86,8 +99,15 @@ class Server:
     has_own_jinja = False
     # None if it does not run Jinja templates, or nothing is known.
     role_changes: RoleChanges | None = None
-    # Fixes for when doctor has ruled out the other causes of a code.
-    proven_fixes: Mapping[str, str] = MappingProxyType({})
+
+    # The change after which it uses the template that came with the model.
+    own_template_action: Action | None = None
+    # The change after which it gives the template each message's text as a string.
+    string_content_action: Action | None = None
+    # What to know when raising its context.
+    context_note = ""
+    # How it is installed and started, if `template flags` can run its parsers.
+    package: Package | None = None
     # What it refuses in a tool's schema. `iqprobe tools` warns of these.
     schema_restrictions: tuple[Restriction, ...] = ()
     # The user picks the tool parser by name. Other servers derive it from the template, so a bad template breaks it.
@@ -95,6 +115,12 @@ class Server:
     # Those names, by dialect, and by family for the families that have parsers of their own.
     parsers: Mapping[str, Parsers] = MappingProxyType({})
     family_parsers: Mapping[str, Parsers] = MappingProxyType({})
+    # The names with which it chooses the parsers itself.
+    automatic_parsers: Parsers | None = None
+    # By parser, the tokens that it must find in the model's vocabulary.
+    parser_tokens: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # What is left to do if it has no parser for a model.
+    no_parser_fix = ""
     # Flags without which the tool parser does not run.
     tool_parser_switches: tuple[str, ...] = ()
     # Many providers run it, and their replies look like those of the user's own.
@@ -159,6 +185,9 @@ class Server:
         """The server's version, from a route that reveals no secret."""
         return None
 
+    async def model_details(self, routes: Routes) -> ModelDetails:
+        return ModelDetails()
+
     async def slots(self, routes: Routes) -> int | None:
         """How many requests it works on at once. None if there is no known limit."""
         return None
@@ -167,11 +196,13 @@ class Server:
         """The prompt that the server makes of a chat request."""
         return None
 
-    async def complete(self, routes: Routes, prompt: str, limit: int) -> str | None:
+    async def complete(self, routes: Routes, prompt: str, limit: int) -> Completion:
         """What the model writes after a prompt, before any parser sees it."""
         body = {"model": routes.model, "prompt": prompt, "stream": False, "max_tokens": limit, "temperature": 0}
         reply = await routes.fetch("/v1/completions", body | {"skip_special_tokens": False})
-        return as_text(dig(reply, "choices", 0, "text")) or None
+        is_cut = dig(reply, "choices", 0, "finish_reason") == "length"
+        cut_after = as_count(dig(reply, "usage", "completion_tokens")) if is_cut else None
+        return Completion(as_text(dig(reply, "choices", 0, "text")), cut_after)
 
     async def unknown_tokens(self, routes: Routes, markers: list[str]) -> list[str]:
         """Those of the markers that the model's vocabulary splits into pieces."""

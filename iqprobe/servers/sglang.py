@@ -1,8 +1,10 @@
 """SGLang. Its /server_info route is never requested: that can return the API keys, and iqprobe records replies."""
 
 from iqprobe.core.action import Action
+from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length
-from iqprobe.servers.server import Parsers, Request, Routes, Server, Signs
+from iqprobe.servers.package import Package
+from iqprobe.servers.server import ModelDetails, Parsers, Request, Routes, Server, Signs
 
 # By dialect, from SGLang's registries. A dialect is left out where SGLang has no parser for it.
 _PARSERS = {
@@ -26,7 +28,7 @@ _PARSERS = {
     "iquest-q1": Parsers("iquest_q1", "iquest_q1"),
     "qwen3-coder": Parsers("qwen3_coder", "qwen3"),
     "hunyuan-v3": Parsers("hunyuan", "hunyuan"),
-    "glm-4.5": Parsers("glm45", "glm45"),
+    "glm-4.5": Parsers("glm", "glm45"),
     "glm-4.7": Parsers("glm47", "glm45"),
     "k2-horizon": Parsers("k2_horizon", "k2_horizon"),
     "minimax-m2": Parsers("minimax-m2", "minimax"),
@@ -43,6 +45,14 @@ _PARSERS = {
     "pythonic": Parsers("pythonic"),
     "llama-4": Parsers("pythonic"),
     "lfm2": Parsers("lfm2"),
+}
+_FAMILY_PARSERS = {
+    "hermes": Parsers("hermes", "qwen3"),  # `qwen` needs a newline after <tool_call>, which this family leaves out
+    "nemotron-3": Parsers("qwen3_coder", "nemotron_3"),
+    "step-3.5": Parsers("step3p5", "step3p5"),
+    "mimo": Parsers("mimo", "mimo"),
+    "poolside": Parsers("poolside_v1", "poolside_v1"),
+    "ling3": Parsers("ling3", "ling3"),
 }
 _SCHEMA_CODES = ("BAD_ARGUMENTS", "ARGS_NOT_OBJECT", "ARG_MISSING_REQUIRED", "ARG_WRONG_TYPE", "ARG_INVALID")
 _ACTIONS = {
@@ -62,8 +72,14 @@ class Sglang(Server):
     actions = _ACTIONS
     fixes = _FIXES
     template_fix = "Restart SGLang with a template that {need}, and give its path with --chat-template."
+    own_template_action = Action(remove=("--chat-template",))
+    context_note = "If the model does not allow that much, leave the flag out: SGLang then uses the model's own limit."
+    package = Package("sglang", ("python", "-m", "sglang.launch_server", "--model-path"), "sglang_runner")
     has_named_parsers = True
     parsers = _PARSERS
+    family_parsers = _FAMILY_PARSERS
+    automatic_parsers = Parsers("auto", "auto")
+    no_parser_fix = "Use another model or another server, or have the client read the calls with iqprobe's library."
     is_often_hosted = True
 
     def context_action(self, tokens: int) -> Action:
@@ -74,6 +90,21 @@ class Sglang(Server):
 
     async def context_length(self, routes: Routes) -> int | None:
         return await listed_context_length(routes)
+
+    async def version(self, routes: Routes) -> str | None:
+        return as_text(dig(await routes.fetch("/v1/loads?include=core"), "version")) or None
+
+    async def model_details(self, routes: Routes) -> ModelDetails:
+        info = as_dict(await routes.fetch("/model_info"))
+        names = (as_text(info.get("model_path")),)
+        if "tool_call_parser" not in info:
+            return ModelDetails(names)
+        return ModelDetails(names, Parsers(as_text(info["tool_call_parser"]), as_text(info.get("reasoning_parser"))))
+
+    async def unknown_tokens(self, routes: Routes, markers: list[str]) -> list[str]:
+        body = {"model": routes.model, "prompt": markers, "add_special_tokens": False}
+        token_lists = as_list(dig(await routes.fetch("/tokenize", body), "tokens"))
+        return [marker for marker, tokens in zip(markers, token_lists, strict=False) if len(as_list(tokens)) > 1]
 
     async def render_prompt(self, routes: Routes, request: Request) -> str | None:
         return await detokenized_prompt(routes, request)

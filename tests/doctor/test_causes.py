@@ -37,7 +37,7 @@ def test_a_healthy_server_is_ready_however_a_gateway_counts(doctor, serve, usage
 def test_what_a_template_drops_is_named(doctor, serve, part, code, routes):
     report = doctor(serve(StandIn("vllm", routes, drops=part)).url)
     assert outcome(report) == ("broken", code, "template")
-    assert "--chat-template FILE" in report["cause"]["fix"]
+    assert "give its path with --chat-template" in report["cause"]["fix"]
     assert (report["alternative"] is None, report["failure"]) == (routes, None)
 
 

@@ -36,7 +36,7 @@ CODES = (
         tags=("history_rule",)),
     Code("WRONG_PROTOCOL", "client", "error",
         "The model, or a feature that the request uses, is served only on another of the API's routes.",
-        "Send the request to the route that the message names. --protocol chooses it."),
+        "Send the request to the route that the message names."),
     Code("TOOL_CHOICE_REJECTED", "client", "error",
         "The server refuses the request's tool_choice.",
         'Send "tool_choice": "auto", or leave it out. To get a call, ask for it in the prompt.'),

@@ -14,6 +14,7 @@ from iqprobe.probes.doctor.gate import Gate
 from iqprobe.probes.doctor.shared_tasks import SharedTasks
 from iqprobe.probes.single import room_to_think
 from iqprobe.prompts.conversations import Request
+from iqprobe.prompts.renderer import Prompt
 from iqprobe.prompts.unguessable import unguessable
 from iqprobe.store.runs import set_aside
 
@@ -42,6 +43,7 @@ class DoctorClient:
         self.protocol = session.protocol_for(Payload({}))
         self.gate, self.tasks = Gate(), SharedTasks()
         self.limit = SHORT_LIMIT  # of output tokens
+        self.plain_prompts: list[Prompt] = []  # what the server made of requests whose messages all hold strings
         self._sent: dict[str | None, Sent] = {}
 
     def fit_limit_to(self, greeting: Result) -> None:

@@ -121,7 +121,7 @@ def _precedence(check: Check) -> tuple[bool, ...]:
     assert lead
     stopped_the_test = lead.untested and not check.is_symptom
     is_fault = not lead.untested and lead.layer != "model"
-    is_named_fault = is_fault and lead.code != "ERROR_IN_BODY"
+    is_named_fault = is_fault and not lead.has_tag("cause_unknown")
     is_proven_fault = is_named_fault and not check.is_symptom
     # The model is blamed last, after even an open doubt.
     order = (check.replaces_cause, stopped_the_test, is_proven_fault, is_named_fault, is_fault, lead.untested)
@@ -166,6 +166,7 @@ class Diagnosis:
     run: str | None = None
     failure: str | None = None
     server: str | None = None
+    server_version: str | None = None
     gateway: str | None = None
     upstream: UpstreamTest | None = None
     model: str | None = None
@@ -207,6 +208,7 @@ class Diagnosis:
             "run": self.run,
             "failure": self.failure,
             "server": self.server,
+            "server_version": self.server_version,
             "gateway": self.gateway,
             "upstream": asdict(self.upstream) if self.upstream else None,
             "model": self.model,

@@ -3,12 +3,14 @@
 Only the routes that a server's module names are ever requested, and only on the endpoint's own origin.
 """
 
+import asyncio
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from iqprobe.client.session import json_body
 from iqprobe.core.jsontext import dump_json
+from iqprobe.core.paths import as_list, dig
 from iqprobe.probes.doctor.client import DoctorClient
 from iqprobe.probes.doctor.shared_tasks import together
 from iqprobe.prompts import conversations
@@ -17,6 +19,11 @@ from iqprobe.prompts.renderer import Prompt, PromptRenderer
 from iqprobe.servers.known import SERVERS, UNRECOGNISED, server_named
 from iqprobe.servers.server import Server
 from iqprobe.wire.protocols import CHAT
+
+# A prompt's length is estimated on the high side, since a server refuses a limit that does not fit its context.
+_CHARACTERS_PER_TOKEN = 3
+_SMALLEST_USEFUL_LIMIT = 16
+_UNCOUNTED_TOKENS = 1  # servers differ in whether they count the last token
 
 
 class ContextLength(NamedTuple):
@@ -27,6 +34,7 @@ class ContextLength(NamedTuple):
 class RawOutput(NamedTuple):
     text: str
     run: str | None
+    is_capped: bool = False  # the server ended it well before the limit that was asked for
 
 
 class RecordedRoutes:
@@ -53,13 +61,15 @@ class ServerInspector:
 
     @classmethod
     async def open(cls, client: DoctorClient, model: str | None, template: PromptRenderer | None) -> "ServerInspector":
-        """Reads the context length. That can also identify a server whose signs a gateway hides."""
-        inspector = cls(client, model, template)
+        """Reads the context length and the version. That can also identify a server whose signs a gateway hides."""
+        inspector, session = cls(client, model, template), client.session
         for server in inspector._candidates():
             routes = inspector.routes()
-            if tokens := await server.context_length(routes):
+            length, version = server.context_length(routes), server.version(inspector.routes())
+            tokens, session.server_version = await asyncio.gather(length, version)
+            if tokens:
                 inspector.server, inspector.context = server, ContextLength(tokens, routes.run)
-                client.session.server, client.session.context_length = server.name, tokens
+                session.server, session.context_length = server.name, tokens
                 break
         return inspector
 
@@ -89,9 +99,14 @@ class ServerInspector:
         prompt = await self._served(request) if await self.server_renders() else None
         if prompt is None:
             return None
-        routes = self.routes()
-        text = await self.server.complete(routes, prompt.text, self._client.limit)
-        return RawOutput(text, routes.run) if text else None
+        routes, limit = self.routes(), self._client.limit
+        if self.context:
+            limit = min(limit, self.context.tokens - len(prompt.text) // _CHARACTERS_PER_TOKEN)
+        if limit < _SMALLEST_USEFUL_LIMIT:
+            return None
+        text, cut_after = await self.server.complete(routes, prompt.text, limit)
+        is_capped = cut_after is not None and cut_after < limit - _UNCOUNTED_TOKENS
+        return RawOutput(text, routes.run, is_capped) if text else None
 
     def _candidates(self) -> list[Server]:
         if self.server is UNRECOGNISED:
@@ -101,4 +116,9 @@ class ServerInspector:
     async def _served(self, request: Request) -> Prompt | None:
         routes = self.routes()
         text = await self.server.render_prompt(routes, {"model": self.model, **CHAT.build(request)})
-        return Prompt(text, routes.run) if text else None
+        if not text:
+            return None
+        prompt = Prompt(text, routes.run)
+        if not any(isinstance(dig(message, "content"), list) for message in as_list(request.get("messages"))):
+            self._client.plain_prompts.append(prompt)
+        return prompt

@@ -15,6 +15,7 @@ from iqprobe.probes.doctor.steps import (
     call,
     connection,
     consistency,
+    content_lists,
     context,
     conversation,
     history,
@@ -42,8 +43,9 @@ FURTHER_STEPS = (
     own_request.own_request,
 )
 # These read the replies that the others got, however those ended.
-REVIEW_STEPS = (leaks.leaks, consistency.consistency)
+REVIEW_STEPS = (content_lists.content_lists, leaks.leaks, consistency.consistency)
 STEPS = CONNECTION_STEPS + CORE_STEPS + FURTHER_STEPS + REVIEW_STEPS
+_REPORTED_IF_RUN = (abilities.abilities, content_lists.content_lists)
 
 
 class Doctor:
@@ -111,7 +113,7 @@ class Doctor:
                 return
 
     def _not_reached(self) -> list[Check]:
-        left = {each.name: each.title for each in STEPS if each is not abilities.abilities}
+        left = {each.name: each.title for each in STEPS if each not in _REPORTED_IF_RUN}
         for check in self.checks:
             left.pop(check.name, None)
         if self._options.own_request is None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from iqprobe.checks.advice import with_fixes
 from iqprobe.checks.finish import finish
 from iqprobe.core.errors import CannotTest
 from iqprobe.probes.doctor.client import DoctorClient
@@ -64,11 +65,15 @@ class StepRunner:
             return
         try:
             known = await self.result_of(advice.fix_context)
+            fixes = await self.result_of(advice.one_restart)
         except CannotTest:
             return  # the first advice stands
         for index, check in enumerate(self.checks):
             findings = tuple(finding.without_advice() for finding in check.findings)
             finish(findings, self.client.session.rules, known)
+            if check is deciding and fixes:
+                pairs = zip(check.findings, findings, strict=True)
+                findings = tuple(with_fixes(new, fixes, known) if old is check.lead else new for old, new in pairs)
             self.checks[index] = replace(check, findings=findings)
 
     def facts(self) -> dict[str, Any]:
@@ -78,6 +83,7 @@ class StepRunner:
         return {
             "run": str(session.run),
             "server": session.server,
+            "server_version": session.server_version,
             "gateway": session.gateway.name if session.gateway else None,
             "model": next((exchange.model for exchange in exchanges if exchange), None),
             "protocol": self.client.protocol.name,

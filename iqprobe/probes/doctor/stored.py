@@ -46,6 +46,7 @@ class _Report(Struct):
     run: str | None = None
     failure: str | None = None
     server: str | None = None
+    server_version: str | None = None
     gateway: str | None = None
     upstream: UpstreamTest | None = None
     model: str | None = None

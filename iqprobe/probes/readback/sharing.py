@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 from iqprobe.checks.case import Rules
 from iqprobe.core.errors import CannotTest
@@ -65,7 +66,7 @@ class _Loader:
             verdict=next((c.verdict for c in self._conclusions if c.exit_status == status), STATUS_OF_EXIT[status]),
             exit_status=status,
             conclusions=[self._without_signatures(conclusion) for conclusion in self._conclusions],
-            facts=_best_facts(list(details.values())),
+            facts=_best_facts(list(details.values())) | _reported_server(about),
             exchanges=exchanges,
             examples=examples,
             details=details,
@@ -191,3 +192,9 @@ def _best_facts(details: list[ExchangeDetail]) -> dict[str, str]:
     """Those of the first exchange that names a model and a protocol."""
     known = [detail.facts for detail in details]
     return min(known, key=lambda facts: not {"Model", "Protocol"} <= facts.keys(), default={})
+
+
+def _reported_server(about: dict[str, Any]) -> dict[str, str]:
+    """Doctor asks the server for its version, which says more than a reply does."""
+    server, version = (as_text(dig(about, "report", key)) for key in ("server", "server_version"))
+    return {"Server": clip(f"{SERVERS[server].title} {version}")} if version and server in SERVERS else {}

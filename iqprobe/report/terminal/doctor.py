@@ -106,7 +106,8 @@ def show_facts(screen: Screen, diagnosis: Diagnosis, protocols: str) -> None:
     for label, works in (("Works", True), ("Doesn't", False), ("Unclear", None)):
         if names := [ability.name for ability in diagnosis.abilities if ability.works is works]:
             screen.field(label, ", ".join(names))
-    if tested := " on ".join(filter(None, [diagnosis.model, server_named(diagnosis.server).title])):
+    server = " ".join(filter(None, [server_named(diagnosis.server).title, diagnosis.server_version]))
+    if tested := " on ".join(filter(None, [diagnosis.model, server])):
         through = f", through {gateway_named(diagnosis.gateway).title}" if diagnosis.gateway else ""
         screen.field("Tested", f"{tested}{through}, {protocols}")
     if upstream := diagnosis.upstream:

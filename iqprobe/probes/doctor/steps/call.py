@@ -77,7 +77,7 @@ async def _explain(state: DoctorState, reply: Result, lead: Finding) -> Attempt:
 
 def _plain_failure(reply: Result, lead: Finding) -> Check | None:
     """A failure that needs no experiment."""
-    if lead.code == "ERROR_IN_BODY":
+    if lead.has_tag("cause_unknown"):
         return failed_request(reply, "the error comes only once the model writes its reply").as_symptom()
     if lead.code == "CALL_TRUNCATED" and reply.reply.stop == "stop":
         fix = "Remove any stop string that occurs in a call from the server and any gateway."
@@ -101,8 +101,7 @@ async def _unparsed(state: DoctorState, reply: Result, lead: Finding) -> Check:
     is_written = any(presence.is_present for presence in found.values())
     if not is_written or await check_written_call(server, past, state.client.session.rules.dialects, output):
         return unparsed  # the history step names the template's fault
-    unparsed = unparsed.noting("the template writes calls in the same syntax, so it is not at fault")
-    return unparsed.amended(fix=server.server.proven_fixes.get(lead.code, ""))
+    return unparsed.noting("the template writes calls in the same syntax, so it is not at fault")
 
 
 async def _compare_with_stream(state: DoctorState, reply: Result, lead: Finding, streamed: Result) -> Attempt:

@@ -29,7 +29,7 @@ def never_ends(greeted: Result, reply: Result) -> bool:
 
 def model_output(reply: Result) -> str:
     """A parser's error often quotes what it could not read."""
-    return reply.reply.text or reply.reasoning or reply.reply.error or ""
+    return reply.refused_output or reply.reply.text or reply.reasoning or reply.reply.error or ""
 
 
 def names_the_tool(reply: Result) -> bool:

@@ -1,10 +1,21 @@
-"""Which family the served model belongs to, and whether it thinks."""
+"""Which family the served model belongs to, and whether it thinks. Only a fix needs this, so it follows a failure."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from iqprobe.checks.thinking import shows_thinking
+from iqprobe.core.result import Result
+from iqprobe.dialects.families import family_in_text
+from iqprobe.dialects.pieces import TextCall
 from iqprobe.dialects.rows import Dialect
-from iqprobe.dialects.table import DIALECTS
+from iqprobe.dialects.scan import read_text
 from iqprobe.probes.doctor.step import DoctorState, step
+from iqprobe.probes.doctor.steps.connection import inspector
+from iqprobe.probes.doctor.steps.control import model_output
+from iqprobe.probes.doctor.steps.other_faults import known_faults, raw_sample
+from iqprobe.prompts import conversations, layout
+from iqprobe.prompts.conversations import QUESTION, PastTurn
+from iqprobe.prompts.markers import THOUGHT_MARKER, after, ends_in_open_thought
 
 
 class ServedModel(NamedTuple):
@@ -13,9 +24,45 @@ class ServedModel(NamedTuple):
     thinks: bool | None = None
 
 
-@step()
+@step(inspector, raw_sample, known_faults)
 async def served_model(state: DoctorState) -> ServedModel:
-    rows = DIALECTS | {row.name: row for row in state.client.session.rules.dialects}
+    """The model's raw output is the best evidence, then the way its template writes a call, then a call that leaked."""
+    server, raw, dialects = state[inspector], state[raw_sample], state.client.session.rules.dialects
+    is_foreign = state[known_faults].template_is_foreign
     replies = [sent.result for sent in state.client.history]
-    dialect = next((rows.get(reply.dialect.name) for reply in replies if reply.dialect), None)
-    return ServedModel(dialect, thinks=any(reply.reasoning for reply in replies) or None)
+    leaked = [model_output(reply) for reply in replies if reply.lead and reply.lead.has_tag("unparsed_call")]
+    output, first_turn, second_turn = raw.text if raw else "", "", ""
+    if server.server.has_named_parsers and not is_foreign:
+        prompts = await server.render([conversations.control(), PastTurn().one_round()])
+        first_turn, second_turn = (prompt.text if prompt else "" for prompt in prompts)
+    dialect = _dialect_of([output, layout.written_call(second_turn), *leaked], dialects)
+    family = dialect and family_in_text("\n".join([second_turn, output, *leaked]), dialect)
+    # Another model's template may open a thought where the model's own does not, or the reverse.
+    thinks = None if is_foreign else _thinks(after(first_turn, QUESTION), output, replies, dialects)
+    return ServedModel(dialect, family.name if family else "", thinks)
+
+
+def _dialect_of(texts: Sequence[str], dialects: tuple[Dialect, ...]) -> Dialect | None:
+    """That of the first call with markers. One without them comes last, since a server may have stripped them."""
+    calls: list[TextCall] = []
+    for text in texts:
+        reading = read_text(text, layout.TOOLS, dialects)
+        calls += reading.calls + reading.drafts
+    return min(calls, key=lambda call: call.weak).row if calls else None
+
+
+def _thinks(opening: str, output: str, replies: Sequence[Result], dialects: tuple[Dialect, ...]) -> bool | None:
+    """`opening` is the end of the prompt, which opens the assistant's turn."""
+    if ends_in_open_thought(opening) or read_text(output, layout.TOOLS, dialects).thought_marker:
+        return True
+    shown = {shows_thinking(each.reply, each.findings, dialects) for each in replies}
+    if True in shown:
+        return True
+    if THOUGHT_MARKER.search(opening) and not any(map(_is_all_reasoning, replies)):
+        return True  # the prompt closes the thought, but a request can switch thinking on
+    return False if output or False in shown else None
+
+
+def _is_all_reasoning(result: Result) -> bool:
+    reply = result.reply
+    return bool(reply.reasoning) and reply.stop != "length" and not ((reply.text or "").strip() or reply.calls)

@@ -31,7 +31,7 @@ async def _without_a_call(state: DoctorState) -> Check:
     """No call was parsed. The way that the template writes a call can still show why."""
     server, past, lead = state[inspector], state[past_turn], state[attempt].reply.lead
     is_unparsed = lead is not None and lead.has_tag("unparsed_call")
-    if not (is_unparsed or await server.can_render() or (lead and lead.code == "ERROR_IN_BODY")):
+    if not (is_unparsed or await server.can_render() or (lead and lead.has_tag("cause_unknown"))):
         return SKIPPED
     (prompt,) = await server.render([past.one_round()])
     refusal = None if prompt and prompt.run else await confirmed_refusal(state.client, state[counter], past.one_round())

@@ -32,21 +32,17 @@ async def prompt(state: DoctorState) -> Check:
         dropped = trace.failed()
         if rendered and len(rendered.text) < _QUOTED_PROMPT:
             dropped = dropped.noting(f"the whole prompt is {rendered.text!r}")
-        return _with_proven_fix(state, dropped)
+        return dropped
     if rendered and rendered.run and rendered.text.strip() == conversations.HELLO:
         return _no_template(rendered.run)
     is_settled = trace.is_rendered or (trace.growth and state[greeting].reply.stop != "length")
     if not is_settled and (ignored := await _same_reply_to_all(state, trace)):
-        return _with_proven_fix(state, ignored)
+        return ignored
     if fault := await check_opening(server):
         return failed_prompt(fault)
     if fault := await check_turn_markers(server):
         return failed_prompt(fault).as_symptom()  # another model's template may lack tools too, which says more
     return trace.passed() if trace.summary else replace(trace.passed(), detail="the reply follows from it")
-
-
-def _with_proven_fix(state: DoctorState, ignored: Check) -> Check:
-    return ignored.amended(fix=state[inspector].server.proven_fixes.get("PROMPT_IGNORED", ""))
 
 
 def _no_template(run: str) -> Check:

@@ -22,8 +22,10 @@ async def unusable_reply(state: DoctorState) -> Check | None:
         return failed(finding, reply.run, evidence, alternative="the template ends turns otherwise than the model does")
     if reply.reply.has_message or not reply.lead:
         return None
+    if reply.lead.layer == "model" or reply.lead.has_tag("unparsed_call"):
+        return None
     # If the parser failed, the error quotes the call, or goes away when the model may write next to nothing.
-    if reply.lead.code == "ERROR_IN_BODY" and (
+    if reply.lead.has_tag("cause_unknown") and (
         names_the_tool(reply) or (await state[counter].send(conversations.control())).reply.has_message
     ):
         return None
