@@ -45,7 +45,8 @@ def _judge_each(
         try:
             exchange = load_exchange(found)
         except CannotTest as error:
-            yield Result([error.finding()], source=found.source, origin=found.entry and found.entry.origin)
+            origin = found.entry and found.entry.origin
+            yield Result([error.finding()], source=found.source, origin=origin and origin._replace(is_rebuilt=False))
             continue
         if not is_chat(exchange):
             continue

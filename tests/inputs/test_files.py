@@ -105,6 +105,7 @@ RUBY = cassette("http_interactions", {"string": SENT}, {"status": OK, "body": {"
     [
         yaml.dump(cassette("interactions", SENT, {"status": OK, "body": {"string": ZIPPED}})),
         yaml.dump(cassette("interactions", SENT.encode(), {"status_code": 200, "content": json.dumps(GOOD_CALL)})),
+        f"```yaml\n{yaml.dump(RUBY)}```\n",
         "---\n" + yaml.dump(RUBY).replace("!!binary", "!binary"),
         cassette("http_interactions", {"string": SENT}, {"body": {"base64_string": base64.b64encode(ZIPPED).decode()}}),
     ],

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from iqprobe.core.errors import BadInput
-from iqprobe.core.jsontext import parse_prefix
 from iqprobe.core.paths import leaves
 from iqprobe.inputs.printed import errors
 from iqprobe.inputs.printed.records import Record, join_streams, records_in
@@ -89,9 +87,6 @@ def _read(text: str, start: re.Match[str]) -> _Value:
         # Programs also put quotes around a value without escaping the quotes inside it.
         is_one_string = literal and not text[literal[1] : literal[1] + 1].isalpha()
         return _Value(*literal) if literal and is_one_string else _Value(None, start.end())
-    if text.startswith('{"', begin):
-        with suppress(ValueError):
-            return _Value(*parse_prefix(text, begin))
     try:
         return _Value(*read_value(text, begin))
     except NotAValue as error:

@@ -21,7 +21,7 @@ _STRING = re.compile(
 _SHORTENED = re.compile(r"\+\d+|\.\.\. \d+ more characters?")  # how rich and Node end a string that they cut
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "a": "\a"} | {c: c for c in "\\/'\"`"}
-_NUMBER = re.compile(r"-?\d{1,100}(\.\d+)?([eE][-+]?\d{1,2})?")
+_NUMBER = re.compile(r"-?\d{1,100}(\.\d+)?([eE](?:-\d{1,3}|\+?\d{1,2}))?")
 _NAME = re.compile(r"[A-Za-z_$][\w$]*(?:\.\w+)*(?:\[[\w.]+\](?=\())?")
 _KEY = re.compile(r"([A-Za-z_$][\w$]*|\d+) ?[=:]")
 _NEXT_FIELD = re.compile(r" ?([a-z_]+)=")

@@ -34,8 +34,8 @@ def _as_body(file: InputFile) -> Entry:
 
 
 def _numbered_lines(file: InputFile) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(io.BytesIO(file.data), 1):
-        if (text := line.decode("utf-8-sig", "replace").strip()) and not text.startswith(("#", "//")):
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(file.data), "utf-8", "replace"), 1):
+        if (text := line.lstrip("\ufeff").strip()) and not text.startswith(("#", "//")):
             yield number, text
 
 

@@ -16,6 +16,11 @@ _REPLY = re.compile(
 
 
 def entries(file: InputFile) -> Iterator[Entry]:
-    is_one_reply = _REPLY.match(file.head) and file.data.find(b"\n{", file.data.find(b"{")) < 0
+    is_one_reply = _REPLY.match(file.head) and not _has_a_second_value(file.data)
     if is_one_reply or _STREAM_OR_PAGE.match(file.head):
         yield Entry(lambda: Exchange(file.data), BARE_BODY, has_request=False)
+
+
+def _has_a_second_value(data: bytes) -> bool:
+    first = data.find(b"{")
+    return any(data.find(line_end + b"{", first) >= 0 for line_end in (b"\n", b"\r"))

@@ -19,7 +19,8 @@ _START = re.compile(
 
 
 def entries(file: InputFile) -> Iterator[Entry]:
-    if not _START.search(file.head):
+    start = _START.search(file.head)
+    if not start or b"```" in file.head[: start.start()]:  # a code block is read by itself, later
         return
     cassette = file.json if file.head.startswith(b"{") else _load_yaml(file)
     interactions = as_list(dig(cassette, "interactions") or dig(cassette, "http_interactions"))
