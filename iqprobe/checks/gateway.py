@@ -14,4 +14,4 @@ def allow_for_gateway(finding: Finding, seen: SeenGateway) -> None:
         finding.blame("transport", fix)
     # To the user of a gateway that picks providers, it is part of the server layer.
     elif not (finding.layer == "server" and gateway.picks_providers):
-        finding.doubt = gateway.doubt()
+        finding.doubt = gateway.doubt(finding)

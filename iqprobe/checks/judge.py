@@ -93,7 +93,7 @@ def _finish(result: Result, findings: list[Finding], case: Case | None, rules: R
     if dialect:
         result.dialect = describe(dialect, thinks)
     if findings:
-        result.findings = finish(findings, rules, _fix_context(result, findings, dialect, rules))
+        result.findings = finish(findings, rules, _fix_context(result, findings, dialect, rules), result.gateway)
 
 
 def _fix_context(result: Result, findings: list[Finding], dialect: Dialect | None, rules: Rules) -> FixContext:

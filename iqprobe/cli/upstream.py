@@ -38,9 +38,10 @@ class UpstreamOptions:
 
 
 def compare_upstream(comparison: UpstreamComparison, diagnosis: Diagnosis, failures: FailureStore) -> Diagnosis:
-    if not needs_comparison(diagnosis):
-        return diagnosis
     screen, most = Screen(stderr=True), count(comparison.budget, "more request")
+    if not needs_comparison(diagnosis):
+        screen.line(("There is no failed step to repeat, so nothing is sent to --upstream.", "dim"))
+        return diagnosis
     screen.line((f"Repeating the failed step on the server itself, with at most {most}.", "dim"))
     with screen.waiting("Waiting for the server"):
         return asyncio.run(comparison.run(diagnosis, failures))

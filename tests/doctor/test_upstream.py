@@ -70,6 +70,13 @@ def test_behind_a_gateway_no_cause_is_certain(cli, doctor, serve, litellm, fault
     assert "the fault seems to be in" in cli("show", report["run"]).out
 
 
+def test_dropped_parameters_are_named_without_the_upstream(cli, doctor, serve, litellm):
+    url = litellm(serve().url, without_tools)
+    assert "additional_drop_params" in doctor(url)["cause"]["doubt"]
+    assert "additional_drop_params" in cli("tool-probe", "--base-url", url, "--model", "m").out
+    assert "seems to be" in cli("loop", "--base-url", url, "--model", "m").out
+
+
 def test_a_gateway_that_drops_the_tools(cli, doctor, serve, litellm, monkeypatch):
     monkeypatch.setenv("IQPROBE_API_KEY", KEY)
     monkeypatch.setenv("IQPROBE_MODEL", "m")

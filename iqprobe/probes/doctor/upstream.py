@@ -74,6 +74,7 @@ class UpstreamComparison:
         compared = replace(
             compared,
             server=direct.server or through.server,
+            server_version=direct.server_version or through.server_version,
             requests=sum(each.requests for each in sessions),
             usage=Usage(sum(s.prompt_tokens for s in sessions), sum(s.completion_tokens for s in sessions)),
             seconds=round(through.seconds + time.monotonic() - started, 2),

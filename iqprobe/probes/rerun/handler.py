@@ -75,7 +75,7 @@ class RerunHandler(TryHandler):
                 result.findings = finish(result.findings, rules, context)
             same_fault = replay.fault.shows_in(result)
             if same_fault and (conclusion := replay.fault.conclusion(result)):
-                result.findings = finish([conclusion, *result.findings], rules, context)
+                result.findings = finish([conclusion, *result.findings], rules, context, result.gateway)
             self._tries[attempt.position].add(attempt.number, result, same_fault=same_fault)
         self._end_try(attempt)
 

@@ -106,6 +106,8 @@ def show_facts(screen: Screen, diagnosis: Diagnosis, protocols: str) -> None:
     for label, works in (("Works", True), ("Doesn't", False), ("Unclear", None)):
         if names := [ability.name for ability in diagnosis.abilities if ability.works is works]:
             screen.field(label, ", ".join(names))
+            if works is False and (note := gateway_named(diagnosis.gateway).dropping_note):
+                screen.field("", (note, "dim"))
     server = " ".join(filter(None, [server_named(diagnosis.server).title, diagnosis.server_version]))
     if tested := " on ".join(filter(None, [diagnosis.model, server])):
         through = f", through {gateway_named(diagnosis.gateway).title}" if diagnosis.gateway else ""

@@ -16,6 +16,8 @@ class Gateway:
     model_header = ""
     # It chooses among providers whose servers the user can't reach.
     picks_providers = False
+    # A sentence that names the settings with which it drops a request's parameters without an error.
+    dropping_note = ""
 
     def known_fault(self, finding: Finding, model: str) -> str:
         """The fix, if the finding and the value of `model_header` show by themselves that the gateway is at fault."""
@@ -31,9 +33,10 @@ class Gateway:
         change = self.known_fault(finding, model) or self.usual_fix(finding) or general
         return f"{change} Until then, connect to the server directly."
 
-    def doubt(self) -> str:
+    def doubt(self, finding: Finding) -> str:
         """Why a finding's layer is not certain behind this gateway, and what would tell."""
         opening = f"The request went through {self.title}, which may be the cause."
         if self.picks_providers:
             return f"{opening} To tell, choose another provider of this model, and run the same command again."
-        return f"{opening} To tell, run `iqprobe doctor` with `--upstream URL`, the URL of the server behind it."
+        test = "To tell, run `iqprobe doctor` with `--upstream URL`, the URL of the server behind it."
+        return " ".join(filter(None, [opening, self.usual_fix(finding), test]))

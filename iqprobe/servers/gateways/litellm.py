@@ -15,8 +15,8 @@ _REFUSED_PARAMETERS = re.compile(r"does not support parameters: \[([\w', ]+)\]")
 # The request's parameter that is missing at the server, by the code that its absence gives.
 _DROPPED_PARAMETERS = {"TOOLS_IGNORED": "tools", "NO_TOOL_CALL": "tools", "TOOL_CHOICE_IGNORED": "tool_choice"}
 _DROPPED_FIX = (
-    "In LiteLLM's config, take `{name}` out of this model's `additional_drop_params`. If it is not there, "
-    '`drop_params: true` drops it: add `allowed_openai_params: ["{name}"]` to the model\'s `litellm_params`.'
+    "Make sure that LiteLLM does not drop `{name}`. In its config, take it out of this model's "
+    '`additional_drop_params`, and if `drop_params` is on, add `allowed_openai_params: ["{name}"]` to the model.'
 )
 _CONNECTION_FIX = "In LiteLLM's config, check this model's `model`, `api_base` and `api_key`."
 
@@ -26,6 +26,7 @@ class LiteLlm(Gateway):
     title = "LiteLLM"
     signs = Signs(error=r"^litellm\.\w+Error: ")
     header_prefixes = ("x-litellm-",)
+    dropping_note = "LiteLLM may be dropping these parameters: see `drop_params` and `additional_drop_params`."
     model_header = "x-litellm-model-name"
 
     def known_fault(self, finding: Finding, model: str) -> str:
