@@ -102,6 +102,8 @@ class Finding:
     @property
     def where(self) -> str:
         """The layer, as a headline gives it."""
+        if self.has_tag("cause_unknown") and self.layer == "server":
+            return "the server reported an error that does not show which layer is at fault"
         return f"the fault {'seems to be' if self.is_in_doubt else 'is'} in the {self.layer} layer"
 
     def blame(self, layer: Layer, fix: str) -> None:

@@ -14,8 +14,12 @@ from iqprobe.schemas.validate import UnusableSchema, standard_schema, violations
 from iqprobe.schemas.walk import Subschema, schema_path, subschemas
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_SHAPES_WITH_WIDE_NAMES = ("gemini", "mcp")
-_WIDE_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,128}")
+# The shapes that allow more than OpenAI does.
+_WIDE_NAMES = {
+    **dict.fromkeys(("gemini", "mcp"), re.compile(r"[A-Za-z0-9_.:-]{1,128}")),
+    "anthropic": re.compile(r"[A-Za-z0-9_-]{1,128}"),
+}
+_MOST_STRICT_TOOLS, _MOST_OPTIONAL_IN_STRICT = 20, 24  # in one request to Anthropic
 _USUAL_DEPTH = 3
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
@@ -37,6 +41,7 @@ def lint_tools(declared: Any, refused_by: Mapping[Restriction, list[str]], targe
         if not isinstance(entry, dict) or not entry
     ]
     findings += _duplicate_names(tools)
+    findings += _too_much_strictness(tools, target)
     if target is None:
         findings += _mixed_shapes(tools, entries)
     for tool in tools:
@@ -58,6 +63,25 @@ def _duplicate_names(tools: list[Tool]) -> Iterator[Finding]:
             yield _finding("TOOL_NAME_INVALID", tool, f"the tool at {format_path(earlier.at)} has this name too")
 
 
+def _too_much_strictness(tools: list[Tool], target: Target | None) -> Iterator[Finding]:
+    for_anthropic = [tool for tool in tools if (target.shape if target else tool.shape) == "anthropic"]
+    strict = [tool for tool in for_anthropic if tool.declaration.get("strict") is True]
+    optional = sum(
+        name not in as_list(part.schema.get("required"))
+        for tool in strict
+        for part in subschemas(tool.schema, ())
+        for name in as_dict(part.schema.get("properties"))
+    )
+    for number, most, what in (
+        (len(strict), _MOST_STRICT_TOOLS, "strict tools"),
+        (optional, _MOST_OPTIONAL_IN_STRICT, "optional properties in strict tools"),
+    ):
+        if number > most:
+            message = f"Anthropic rejects more than {most} {what}, and the list has {number}"
+            fix = 'Take "strict": true off some of the tools.'
+            yield Finding("TOOL_KEYWORD_UNSUPPORTED", message, level="error" if target else None, fix=fix)
+
+
 def _mixed_shapes(tools: list[Tool], entries: list[Any]) -> Iterator[Finding]:
     # Without a schema, an unwrapped tool fits any of the unwrapped shapes.
     shapes = {tool.shape: tool for tool in reversed(tools) if tool.schema is not None or tool.shape != "flat"}
@@ -76,12 +100,12 @@ def _mixed_shapes(tools: list[Tool], entries: list[Any]) -> Iterator[Finding]:
 
 
 def _bad_name(tool: Tool, target: Target | None) -> Iterator[Finding]:
-    is_wide = (target.shape if target else tool.shape) in _SHAPES_WITH_WIDE_NAMES
+    wide_name = _WIDE_NAMES.get(target.shape if target else tool.shape)
     if not tool.name:
         yield _finding("TOOL_NAME_INVALID", tool, "it has no name")
     elif not _NAME.fullmatch(tool.name):
         why = "is longer than 64 characters" if _NAME.fullmatch(tool.name[:64]) else "has an illegal character"
-        tolerated = is_wide and _WIDE_NAME.fullmatch(tool.name)
+        tolerated = wide_name and wide_name.fullmatch(tool.name)
         message = f"its name {why}" + (" for OpenAI" if tolerated else "")
         yield _finding("TOOL_NAME_INVALID", tool, message, level="warning" if tolerated else None)
 

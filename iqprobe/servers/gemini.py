@@ -4,7 +4,8 @@ from typing import Any
 
 from iqprobe.schemas.restrictions import ARRAY_WITHOUT_ITEMS, Restriction
 from iqprobe.schemas.tools import Tool
-from iqprobe.servers.server import Server, Signs
+from iqprobe.servers.server import Request, Server, Signs
+from iqprobe.servers.thinking import by_effort
 
 _FIXES = {
     "DELTA_INDEX_MISSING": "Gemini's Chat route leaves it out: fill it in before accumulating, or turn streaming off.",
@@ -24,6 +25,11 @@ def _not_in_openapi(tool: Tool, schema: dict[str, Any]) -> str:
     return f"{', '.join(keywords)} in `parameters`" if keywords and tool.has_openapi_schema else ""
 
 
+def _name_starts_badly(tool: Tool, schema: dict[str, Any]) -> str:
+    starts_badly = tool.name[:1].isdigit() or tool.name.startswith("-")
+    return f"a name that starts with {tool.name[0]!r}" if starts_badly and schema is tool.schema else ""
+
+
 class Gemini(Server):
     name = "gemini"
     title = "Gemini"
@@ -35,4 +41,8 @@ class Gemini(Server):
     schema_restrictions = (
         ARRAY_WITHOUT_ITEMS,
         Restriction(_not_in_openapi, "Rename `parameters` to `parametersJsonSchema`."),
+        Restriction(_name_starts_badly, "Start the name with a letter or an underscore."),
     )
+
+    def thinking_switch(self, on: bool) -> Request:
+        return by_effort(on)

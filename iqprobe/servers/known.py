@@ -4,10 +4,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from iqprobe.dialects.rows import Dialect, dialect_from_table
-from iqprobe.servers import deepseek, gemini, llama_cpp, lm_studio, mlx_lm, ollama, openrouter, sglang, vllm
+from iqprobe.servers import (
+    azure,
+    dashscope,
+    deepseek,
+    gemini,
+    groq,
+    llama_cpp,
+    lm_studio,
+    mlx_lm,
+    moonshot,
+    ollama,
+    openrouter,
+    sglang,
+    vllm,
+)
 from iqprobe.servers.hosting import is_provider
 from iqprobe.servers.recognition import at_host, showing_in
 from iqprobe.servers.server import Server
+from iqprobe.servers.thinking import by_effort
 
 # Hosted APIs come first, since they pass on the signs of the engines behind them.
 SERVERS: dict[str, Server] = {
@@ -16,6 +31,10 @@ SERVERS: dict[str, Server] = {
         openrouter.OpenRouter(),
         gemini.Gemini(),
         deepseek.DeepSeek(),
+        azure.Azure(),
+        groq.Groq(),
+        moonshot.Moonshot(),
+        dashscope.DashScope(),
         vllm.Vllm(),
         sglang.Sglang(),
         llama_cpp.LlamaCpp(),
@@ -28,7 +47,7 @@ SERVERS: dict[str, Server] = {
 
 class _Unrecognised(Server):
     def thinking_switch(self, on: bool) -> dict[str, Any]:
-        return {"reasoning_effort": "low" if on else "none"}
+        return by_effort(on)
 
 
 UNRECOGNISED = _Unrecognised()

@@ -1,6 +1,6 @@
 """OpenRouter."""
 
-from iqprobe.servers.server import Server, Signs
+from iqprobe.servers.server import Request, Server, Signs
 
 _FIXES = {
     "ERROR_IN_BODY": "Act on the message. If the provider is at capacity, retry or choose another provider.",
@@ -18,3 +18,6 @@ class OpenRouter(Server):
         keys=(("choices", 0, "native_finish_reason"), ("error", "metadata", "provider_name")),
     )
     fixes = _FIXES
+
+    def thinking_switch(self, on: bool) -> Request:
+        return {"reasoning": {"enabled": on}}

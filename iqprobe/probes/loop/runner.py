@@ -22,6 +22,7 @@ from iqprobe.templates.render import Renderer, chat_messages
 
 MAX_TURNS = 8
 MAX_RETRIES = 2
+_UNUSABLE_CALL = "(an unusable call)"
 
 
 @dataclass(slots=True)
@@ -170,11 +171,13 @@ class Loop:
 
     def _answer(self, result: Result, complaint: str) -> list[Message]:
         """The model's turn and the replies to it. `complaint` tells the model what to correct, and may be empty."""
+        if not result.reply.has_message:  # the server refused the model's call, and sent an error in its place
+            return [{"role": "assistant", "content": _UNUSABLE_CALL}, {"role": "user", "content": complaint}]
         turn = self._session.protocol_for(self._plan.payload).echo(result.reply.document)
         sent = result.reply.calls
         if not sent or not all(as_text(call.name).strip() for call in sent):
             turn.pop("tool_calls", None)
-            turn["content"] = turn["content"] or ("(an unusable call)" if complaint else "")
+            turn["content"] = turn["content"] or (_UNUSABLE_CALL if complaint else "")
             if complaint:
                 return [turn, {"role": "user", "content": complaint}]
             self._history.text_calls = len(result.calls)

@@ -24,11 +24,18 @@ from iqprobe.prompts.conversations import (
     message,
     with_tool,
 )
+from iqprobe.servers.thinking import thinking_switches
 
 _HELLO = message("user", HELLO)
 _SHORTEST_CALL = 24  # tokens
 _TEXT = {"type": "string"}
 _NOTE = " ".join(f"Line {number}: the river is calm." for number in range(1, 13))
+# Where Chat, Responses and Gemini count the reasoning that they do not show.
+_HIDDEN_REASONING = (
+    ("usage", "completion_tokens_details", "reasoning_tokens"),
+    ("usage", "output_tokens_details", "reasoning_tokens"),
+    ("usageMetadata", "thoughtsTokenCount"),
+)
 _GREETING = "你好，Zoë 🌧"
 
 
@@ -111,10 +118,18 @@ def _limit(state: DoctorState) -> Request:
 
 
 async def _try_thinking(state: DoctorState, *, on: bool) -> Ability:
-    request = chat(message("user", "What is 17 times 3?")) | state[inspector].server.thinking_switch(on)
+    tried = []
+    for switch in thinking_switches(state[inspector].server, state.client.protocol.name, on):
+        tried.append(await _try_switch(state, switch, on=on))
+        if tried[-1].works:
+            return tried[-1]
+    return tried[0]
+
+
+async def _try_switch(state: DoctorState, switch: Request, *, on: bool) -> Ability:
+    request = chat(message("user", "What is 17 times 3?")) | switch
     result = await state.client.experiment(state.client.payload(request))
-    hidden = dig(result.reply.document, "usage", "completion_tokens_details", "reasoning_tokens")
-    thought = bool(result.reasoning or hidden)
+    thought = bool(result.reasoning) or any(dig(result.reply.document, *at) for at in _HIDDEN_REASONING)
     ability = ability_of(f"thinking {'on' if on else 'off'}", result, result.ok and thought == on)
     if result.ok and not ability.works:
         return ability._replace(detail="the reply has reasoning" if thought else "the reply has no reasoning")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from iqprobe.core.result import Result
 from iqprobe.probes.doctor.client import is_refused
+from iqprobe.probes.doctor.shared_tasks import together
 from iqprobe.probes.doctor.step import DoctorState, step
 from iqprobe.probes.doctor.steps.call import attempt
 from iqprobe.probes.doctor.steps.connection import counter
@@ -14,6 +15,8 @@ from iqprobe.prompts.unguessable import as_result
 from iqprobe.wire.echo import without_native
 
 ADDS_HISTORY = "the first turn works; this one adds the call and its result"
+# Gemini takes this on a call that it did not make.
+_UNCHECKED_SIGNATURE = "skip_thought_signature_validator"
 
 
 class SecondTurn(NamedTuple):
@@ -44,19 +47,37 @@ async def past_turn(state: DoctorState) -> PastTurn:
     """The form of the model's turn that the API accepts in a history that doctor made up."""
     if not state[attempt].has_call:
         return PastTurn()
-    forms = [PastTurn(turn) for turn in _forms(_own_turn(state))]
-    if len(forms) > 1:
-        for past in forms:
-            if not is_refused(await state[counter].send(past.whole_conversation())):
-                return past
-    return forms[0]
+    turn, tokens = _own_turn(state), state[counter]
+    own, others = PastTurn(turn), list(_without_reasoning(turn))
+    reply = await tokens.send(own.whole_conversation())
+    if not is_refused(reply):
+        return own
+    if reply.lead and reply.lead.has_tag("history_rule"):
+        others.append(_with_placeholders(turn))
+    for past in map(PastTurn, others):
+        # Some APIs check only the tool loop in progress, which the whole conversation does not end in.
+        replies = await together(tokens.send(past.whole_conversation()), tokens.send(past.two_rounds()))
+        if not any(map(is_refused, replies)):
+            return past
+    return own
 
 
-def _forms(turn: Message) -> Iterator[Message]:
-    """Some APIs demand the reasoning back. Others tie its signature or id to one place in one conversation."""
-    yield turn
-    bare = {key: turn[key] for key in ("role", "content", "tool_calls")}
+def _bare(turn: Message) -> Message:
+    return {key: turn[key] for key in ("role", "content", "tool_calls")}
+
+
+def _without_reasoning(turn: Message) -> Iterator[Message]:
+    """Some APIs tie the signature or the id of reasoning to one place in one conversation."""
+    bare = _bare(turn)
     if (unsigned := without_native(turn)) != turn and unsigned != bare:
         yield unsigned
     if bare != turn:
         yield bare
+
+
+def _with_placeholders(turn: Message) -> Message:
+    """Others demand a signature on each call, or reasoning on each turn even if the model gave none."""
+    if any("extra_content" in call for call in turn["tool_calls"]):
+        unchecked = {"extra_content": {"google": {"thought_signature": _UNCHECKED_SIGNATURE}}}
+        return _bare(turn) | {"tool_calls": [call | unchecked for call in turn["tool_calls"]]}
+    return _bare(turn) | {"reasoning_content": turn.get("reasoning_content") or " "}
