@@ -45,7 +45,11 @@ def lint_tools(declared: Any, refused_by: Mapping[Restriction, list[str]], targe
     if target is None:
         findings += _mixed_shapes(tools, entries)
     for tool in tools:
-        findings += [*_bad_name(tool, target), *_missing_fields(tool), *_schema_faults(tool, refused_by, target)]
+        findings += [
+            *_bad_name(tool, target),
+            *_missing_fields(tool, target),
+            *_schema_faults(tool, refused_by, target),
+        ]
     # Only so many findings of one code are listed, and an error must not be among those left out.
     return sorted(findings, key=lambda finding: not finding.is_error)
 
@@ -110,7 +114,7 @@ def _bad_name(tool: Tool, target: Target | None) -> Iterator[Finding]:
         yield _finding("TOOL_NAME_INVALID", tool, message, level="warning" if tolerated else None)
 
 
-def _missing_fields(tool: Tool) -> Iterator[Finding]:
+def _missing_fields(tool: Tool, target: Target | None) -> Iterator[Finding]:
     missing = [] if tool.description.strip() else ["description"]
     schema, key = tool.schema, schema_path(tool)[-1]
     if schema is None:
@@ -120,7 +124,10 @@ def _missing_fields(tool: Tool) -> Iterator[Finding]:
         if schema.get("properties"):
             wanted.append("required")
         missing += [f"{key}.{name}" for name in wanted if schema.get(name) is None]
-    if missing:
+    if target and target.shape == "anthropic" and isinstance(schema, dict) and "type" not in schema:
+        message = 'Anthropic rejects a schema without "type" at the top level'
+        yield _finding("TOOL_FIELD_MISSING", tool, message, level="error", fix='Add "type": "object".')
+    elif missing:
         yield _finding("TOOL_FIELD_MISSING", tool, f"it has no {', '.join(missing)}")
 
 

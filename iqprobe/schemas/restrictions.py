@@ -42,10 +42,6 @@ def _loose_strict_tool(tool: Tool, schema: dict[str, Any]) -> str:
     return "a strict tool with an optional property" if properties.keys() - required else ""
 
 
-def _no_top_level_type(tool: Tool, schema: dict[str, Any]) -> str:
-    return 'a schema without "type" at the top level' if schema is tool.schema and "type" not in schema else ""
-
-
 def _odd_property_name(tool: Tool, schema: dict[str, Any]) -> str:
     odd = [name for name in as_dict(schema.get("properties")) if not _PLAIN_PROPERTY.fullmatch(name)]
     return f"the property name {odd[0]!r}" if odd and schema is tool.schema else ""
@@ -67,7 +63,6 @@ def _recursive_strict_tool(tool: Tool, schema: dict[str, Any]) -> str:
     return ""
 
 
-NO_TOP_LEVEL_TYPE = Restriction(_no_top_level_type, 'Add "type": "object".')
 ODD_PROPERTY_NAME = Restriction(_odd_property_name, "Rename it, with at most 64 letters, digits, '_', '.' and '-'.")
 RECURSIVE_STRICT_TOOL = Restriction(_recursive_strict_tool, 'Take "strict": true off the tool.')
 TOP_LEVEL_COMBINER = Restriction(_at_top_level(COMBINERS), "Move the choice into one property, or split the tool.")

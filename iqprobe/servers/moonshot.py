@@ -6,7 +6,7 @@ from iqprobe.servers.thinking import by_type
 _FIXES = {
     "REASONING_NOT_ECHOED": "Send reasoning_content back on each assistant turn that has calls, or turn thinking off "
     'with "thinking": {"type": "disabled"}.',
-    "SCHEMA_REJECTED": "Moonshot takes only a part of JSON Schema. Rewrite the schema at the path that the message gives.",
+    "SCHEMA_REJECTED": "Moonshot takes only a part of JSON Schema. Rewrite the part that the message names.",
 }
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from iqprobe import check, retry_message
 from tests.checks.test_rejections import ASKS, RESULT, USER, refused
-from tests.support.bodies import REQUEST, WEATHER, call, encode
+from tests.support.bodies import REQUEST, WEATHER, call, completion, encode
 from tests.wire.replies import codes
 
 ERRORS = [
@@ -166,3 +166,18 @@ def test_foreign_ids_explain_an_empty_reply(model, call_id, code):
     messages = [USER, ASKS | {"tool_calls": [call(id=call_id)]}, RESULT | {"tool_call_id": call_id}]
     reply = {"choices": [{"message": {"role": "assistant", "content": ""}, "finish_reason": "stop"}]}
     assert check(encode(reply), REQUEST | {"model": model, "messages": messages}).lead.code == code
+
+
+@pytest.mark.parametrize(
+    ("reason", "wanted"),
+    [
+        ("eos", []),
+        ("model_length", [("ARGS_TRUNCATED", "client")]),
+        ("repetition", [("ERROR_IN_BODY", "model")]),
+        ("abort", [("ERROR_IN_BODY", "server")]),
+    ],
+)
+def test_finish_reasons_of_other_providers(reason, wanted):
+    reply = completion("Rain.") if reason == "eos" else completion("", [call('{"city": "Os')])
+    reply["choices"][0]["finish_reason"] = reason
+    assert [(finding.code, finding.layer) for finding in check(encode(reply), REQUEST).findings][:1] == wanted

@@ -45,6 +45,7 @@ def deepseek(reasoning):
         made_up = [turn for turn in messages if turn["role"] == "assistant"]
         if (reasoning or len(made_up) > 1) and any("reasoning_content" not in turn for turn in made_up):
             return "The `reasoning_content` in the thinking mode must be passed back to the API."
+        return None
 
     return chat_api(check, lambda turn, before: turn.update(reasoning))
 
@@ -56,6 +57,7 @@ def gemini_chat():
                 given = made.get("extra_content", {}).get("google", {}).get("thought_signature")
                 if given not in (signature(messages[:index]), "skip_thought_signature_validator"):
                     return "Corrupted thought signature." if given else "Function call is missing a thought_signature"
+        return None
 
     def sign(turn, before):
         for made in turn.get("tool_calls", [])[:1]:

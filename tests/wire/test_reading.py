@@ -94,7 +94,7 @@ FAULTY_CHAT_STREAMS = [
     ("CALL_NAME_MISSING", False, deltas(fragment(0, None, CITY, id="a1", type="function")), []),
     ("FINISH_NOT_TOOL_CALLS", True, deltas(WHOLE, finish="stop"), ONE),
     ("FINISH_REASON_INVALID", True, deltas(WHOLE, finish=None), ONE),
-    ("FINISH_REASON_INVALID", True, deltas(WHOLE, finish="eos"), ONE),
+    ("FINISH_REASON_INVALID", True, deltas(WHOLE, finish="done"), ONE),
     ("STREAM_NO_DONE", True, deltas(WHOLE, done=False), ONE),
     ("SSE_MALFORMED", False, GOOD.replace(b"\n\n", b"\n"), ONE),
     ("SSE_MALFORMED", False, b"data: busy\n\n" + GOOD, ONE),

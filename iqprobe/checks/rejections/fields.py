@@ -16,8 +16,15 @@ ROWS = (
     Rejection("REQUEST_NOT_JSON",
         (r"request body is not valid json|not parse the json body|json decode error|invalid json (body|in request)",)),
     Rejection("TOKEN_LIMIT_REACHED", (r"could not finish the message because",)),
+    Rejection("ERROR_IN_BODY", (r"finish_reason is 'repetition'",),
+        "The server stopped the model because it kept repeating itself. Use the sampling settings that the model's "
+        "makers recommend, and check that the chat template is the model's own.", layer="model"),
+    Rejection("ERROR_IN_BODY", (r"finish_reason is 'abort'",),
+        "The server gave up the request. Look in its log for a shutdown, a pause or a lack of memory."),
+    Rejection("PARAMETER_REJECTED", (rf"(unsupported for|{NOT} support|verified to) stream(ing)?\b",),
+        'This model can\'t be streamed here. Send "stream": false.'),
     Rejection("PROMPT_FILTERED",
-        (r"content management policy|\bcontent_filter\b|content_policy_violation|data_?inspection_?failed"
+        (r"content (management|filtering) policy|\bcontent_filter\b|content_policy_violation|data_?inspection_?failed"
          r"|content exists risk|considered high risk|violating our usage policy|不安全或敏感内容",)),
     Rejection("PARAMETER_REJECTED", (r"max_tokens", r"use .?max_completion_tokens"),
         "Send `max_completion_tokens` in place of `max_tokens`."),

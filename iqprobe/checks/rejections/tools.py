@@ -11,19 +11,21 @@ _TOOL_NAME = (
     rf"(?:\btools{INDEX}?(?:\.(?:function|custom|toolSpec|\d+\.member\.toolSpec))?|declarations{INDEX})\.name\b"
 )
 _SCHEMA = r"schema|parameters|function_?declarations"
+_TRY_RESPONSES = "`iqprobe doctor --protocol openai-responses` tests it."
 
 _ROUTES = (
     Rejection("WRONG_PROTOCOL", (r"tools with reasoning_effort", r"/responses"),
-        "Use the Responses API (--protocol openai-responses), or send \"reasoning_effort\": \"none\"."),
+        f'Send "reasoning_effort": "none", or use the Responses API. {_TRY_RESPONSES}'),
     Rejection("WRONG_PROTOCOL",
         (r"(only (supported|available)|use|switch to) (in |on |via |through |with |by )?(the )?\W?"
          r"(/?v1/responses|/responses|responses\W? (api|endpoint))"
          rf"|{NOT} (accessible|supported|available) (via|in|on) (the )?\W?(/?v1)?/chat/completions"
          r"|chatcompletion operation does not work",),
-        "This model is not served on the Chat route. Use the Responses API (--protocol openai-responses)."),
+        f"This model is not served on the Chat route. Use the Responses API. {_TRY_RESPONSES}"),
     Rejection("WRONG_PROTOCOL",
         (rf"{NOT} support(ed)? (via |by |in |on |for )?(the )?\W?(/?v1/responses|responses\W? (api|endpoint))",),
-        "This model is not served on the Responses route. Use Chat Completions (--protocol openai-chat)."),
+        "This model is not served on the Responses route. Use Chat Completions. "
+        "`iqprobe doctor --protocol openai-chat` tests it."),
 )  # fmt: skip
 
 _CHOICES = (
@@ -133,6 +135,14 @@ _SCHEMAS = (
         'Put "type": "object" at the top level of the tool\'s schema.'),
     Rejection("SCHEMA_REJECTED", (_SCHEMA, r"type is not defined|must have a 'type' key|specify the schema type"),
         'Give every property in the tool\'s schema a "type".'),
+    Rejection("SCHEMA_REJECTED", (_SCHEMA, r"proto field is not repeating"),
+        'Give each "type" in the tool\'s schema one type, and not a list. For null, add "nullable": true.'),
+    Rejection("SCHEMA_REJECTED", (_SCHEMA, rf"\.enum{INDEX}?(:|' \()"),
+        'Use "enum" only on strings, and with no empty string among its values.'),
+    Rejection("SCHEMA_REJECTED", (_SCHEMA, rf"\.required{INDEX}: property is not defined"),
+        "Declare each property that `required` names, or take it out of `required`."),
+    Rejection("SCHEMA_REJECTED", (_SCHEMA, r"\.(?P<keyword>format|properties|items): only "),
+        "Remove `{keyword}` from the part of the tool's schema that the message names."),
     Rejection("SCHEMA_REJECTED", (r"property keys should match",),
         "Rename the property, with at most 64 letters, digits, '_', '.' and '-'."),
     Rejection("SCHEMA_REJECTED",

@@ -14,8 +14,9 @@ from iqprobe.wire.echo import assistant_message
 from iqprobe.wire.events import Frames
 from iqprobe.wire.protocol import Protocol, event_type, note_stop
 
+_PAUSES = ("pause_turn", "compaction", "server_timeout")
 _STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("end_turn", "stop_sequence", "pause_turn", "compaction"), "stop"),
+    **dict.fromkeys(("end_turn", "stop_sequence", *_PAUSES), "stop"),
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
     "tool_use": "calls",
     "refusal": "filter",
@@ -75,7 +76,7 @@ class Anthropic(Protocol):
         if reason == "schema_enforcement_failed":
             reply.fail(f"stop_reason is {reason!r}", (*root, "stop_reason"))
         note_stop(reply, reason, _STOPS, (*root, "stop_reason"))
-        reply.other_output, reply.pending = reason == "refusal", reason in ("pause_turn", "compaction")
+        reply.other_output, reply.pending = reason == "refusal", reason in _PAUSES
         _read_blocks(blocks, reply, (*root, "content"))
 
     def echo(self, document: dict[str, Any]) -> dict[str, Any]:

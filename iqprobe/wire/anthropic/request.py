@@ -5,7 +5,7 @@ from typing import Any
 
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.request_view import Choice, PastCall, RequestView, Turn
-from iqprobe.schemas.restrictions import TOP_LEVEL_COMBINER
+from iqprobe.schemas.restrictions import ODD_PROPERTY_NAME, RECURSIVE_STRICT_TOOL, TOP_LEVEL_COMBINER
 from iqprobe.wire.chat_style import (
     JSON_FORMATS,
     SYSTEM_ROLES,
@@ -27,7 +27,7 @@ TOOLS = ToolFormat(
     options=("strict", "defer_loading", "cache_control", "input_examples", "allowed_callers", "eager_input_streaming"),
     needs_schema=True,
     provider="Anthropic",
-    restrictions=(TOP_LEVEL_COMBINER,),
+    restrictions=(TOP_LEVEL_COMBINER, ODD_PROPERTY_NAME, RECURSIVE_STRICT_TOOL),
     owns_built_in=lambda tool: tool.has_versioned_type,
 )
 THINKING_BLOCKS = ("thinking", "redacted_thinking")

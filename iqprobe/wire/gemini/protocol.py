@@ -18,7 +18,8 @@ _IMAGE_FILTERS = ("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("STOP", "OTHER", "IMAGE_OTHER", "NO_IMAGE"), "stop"),
     **dict.fromkeys(_FILTERS + _IMAGE_FILTERS, "filter"),
-    "MAX_TOKENS": "length",
+    **dict.fromkeys(("ESCALATION", "PUP_LIMITED_DISABLED"), "filter"),
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
 }
 _FAILURES = (
     "MALFORMED_FUNCTION_CALL",

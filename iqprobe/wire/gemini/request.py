@@ -44,7 +44,7 @@ _GENERATION = {
 _MODES: dict[Choice, str] = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _CHOICES: dict[str, Choice] = {"ANY": "required", "2": "required", "NONE": "none", "3": "none"}
 # Gemini 3 refuses a past call without a signature. It documents this one for calls that it did not make.
-_NO_SIGNATURE = "skip_thought_signature_validator"
+NO_SIGNATURE = "skip_thought_signature_validator"
 _CAPITAL = re.compile("[A-Z]")
 
 
@@ -122,7 +122,7 @@ def _call_part(call: Any, kept: Part | None) -> Part:
     written = {"name": dig(call, "function", "name"), "args": as_object(dig(call, "function", "arguments"))}
     if kept is None:
         signature = dig(call, "extra_content", "google", "thought_signature")
-        return {"functionCall": written, "thoughtSignature": signature or _NO_SIGNATURE}
+        return {"functionCall": written, "thoughtSignature": signature or NO_SIGNATURE}
     earlier = as_dict(kept.get("functionCall"))
     return kept | {"functionCall": earlier | written | ({"id": dig(call, "id")} if earlier.get("id") else {})}
 

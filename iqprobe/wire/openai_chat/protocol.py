@@ -29,7 +29,10 @@ _STOPS: dict[str, Stop] = {
     "tool_calls": "calls",
     "function_call": "calls",
     "content_filter": "filter",
+    "eos": "stop",  # Together
+    "model_length": "length",  # Mistral
 }
+_FAILED_STOPS = ("error", "abort", "repetition")  # the last two are vLLM's
 _NATIVE_LENGTHS = ("length", "max_tokens", "max_output_tokens", "model_length")
 _OTHER_OUTPUT = ("refusal", "audio", "images", "executed_tools")
 # OpenAI's field for asking for JSON, and those that vLLM and llama.cpp add.
@@ -139,7 +142,7 @@ def _read_choice(choice: dict[str, Any], reply: Reply, at: FieldPath) -> None:
         return
     reply.has_message = reply.calls_set_stop = True
     reason, native = choice.get("finish_reason"), as_text(choice.get("native_finish_reason"))
-    if reason == "error" or choice.get("error") or "MALFORMED_FUNCTION_CALL" in as_text(reason) + native:
+    if reason in _FAILED_STOPS or choice.get("error") or "MALFORMED_FUNCTION_CALL" in as_text(reason) + native:
         detail = as_text(dig(choice, "error", "message") or choice.get("error")) or native
         reply.fail(detail or f"finish_reason is {reason!r}", (*at, "finish_reason"))
     note_stop(reply, reason, _STOPS, (*at, "finish_reason"))

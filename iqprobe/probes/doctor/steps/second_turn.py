@@ -13,10 +13,9 @@ from iqprobe.probes.doctor.steps.connection import counter
 from iqprobe.prompts.conversations import TOOL, Message, PastTurn, Request, message, with_tool
 from iqprobe.prompts.unguessable import as_result
 from iqprobe.wire.echo import without_native
+from iqprobe.wire.gemini.request import NO_SIGNATURE
 
 ADDS_HISTORY = "the first turn works; this one adds the call and its result"
-# Gemini takes this on a call that it did not make.
-_UNCHECKED_SIGNATURE = "skip_thought_signature_validator"
 
 
 class SecondTurn(NamedTuple):
@@ -78,6 +77,6 @@ def _without_reasoning(turn: Message) -> Iterator[Message]:
 def _with_placeholders(turn: Message) -> Message:
     """Others demand a signature on each call, or reasoning on each turn even if the model gave none."""
     if any("extra_content" in call for call in turn["tool_calls"]):
-        unchecked = {"extra_content": {"google": {"thought_signature": _UNCHECKED_SIGNATURE}}}
+        unchecked = {"extra_content": {"google": {"thought_signature": NO_SIGNATURE}}}
         return _bare(turn) | {"tool_calls": [call | unchecked for call in turn["tool_calls"]]}
     return _bare(turn) | {"reasoning_content": turn.get("reasoning_content") or " "}
