@@ -12,7 +12,7 @@ class _Loader(yaml.CSafeLoader):
     pass
 
 
-_Loader.add_constructor("!binary", lambda loader, node: loader.construct_yaml_binary(node))  # Ruby's spelling
+_Loader.add_constructor("!binary", _Loader.yaml_constructors["tag:yaml.org,2002:binary"])  # Ruby's spelling
 _Loader.add_multi_constructor("tag:yaml.org,2002:python/", lambda loader, suffix, node: None)
 
 
