@@ -15,6 +15,7 @@ THOUGHTS = (
         Thought(f"<{tag}>", (f"</{tag}>",))
         for tag in ("think", "thinking", "seed:think", "mm:think", "ifm|think", "ifm|think_fast", "ifm|think_faster")
     ),
+    Thought("<reasoning>", ("</reasoning>",)),  # Bedrock puts gpt-oss's reasoning in these
     Thought("[THINK]", ("[/THINK]",)),
     Thought("◁think▷", ("◁/think▷",)),
     Thought("<|START_THINKING|>", ("<|END_THINKING|>",)),

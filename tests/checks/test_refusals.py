@@ -181,3 +181,7 @@ def test_finish_reasons_of_other_providers(reason, wanted):
     reply = completion("Rain.") if reason == "eos" else completion("", [call('{"city": "Os')])
     reply["choices"][0]["finish_reason"] = reason
     assert [(finding.code, finding.layer) for finding in check(encode(reply), REQUEST).findings][:1] == wanted
+
+
+def test_bedrocks_reasoning_tags_are_a_leak():
+    assert codes(check(encode(completion("<reasoning>Greet.</reasoning>Hello.")), REQUEST)) == ["THINK_IN_CONTENT"]
