@@ -97,3 +97,9 @@ def test_a_full_context_is_not_blamed_on_the_template():
 def test_leave_to_clear_old_results_does_not_excuse_the_first():
     edits = {"context_management": {"edits": []}}
     assert found(second_turn(Traffic("anthropic"), LONG, (200, 225), edits, **edits)) == DROPPED
+
+
+def test_a_lucky_guess_does_not_outweigh_the_cache():
+    usage = {"prompt_tokens": 225, "completion_tokens": 9, "prompt_tokens_details": {"cached_tokens": 220}}
+    guess = {"text": "It is 28 degrees, with light rain.", "more": {"usage": usage}}
+    assert found(second_turn(Traffic(server="vllm"), SHORT, (200, 0), **guess)) == DROPPED

@@ -89,7 +89,8 @@ def check_growth(continuation: Continuation, record: ExchangeRecord, result: Res
         return  # the count is not of the whole prompt
     if not is_exact and _may_leave_out_the_cache(continuation, result, after, text):
         return
-    if _has_media(result) or _quotes(continuation, result, text):
+    # A model that invents a result can hit on a phrase of the real one, so the cache is the better evidence.
+    if _has_media(result) or (not _is_reply_cached(earlier, result) and _quotes(continuation, result, text)):
         return
     message = f"the prompt grew by only {growth:,} tokens since turn {earlier.turn}, and {evidence}"
     finding = Finding("TOOL_RESULT_DROPPED", message, request_at=results[0].at)
