@@ -74,7 +74,7 @@ def test_dropped_parameters_are_named_without_the_upstream(cli, doctor, serve, l
     url = litellm(serve().url, without_tools)
     assert "additional_drop_params" in doctor(url)["cause"]["doubt"]
     assert "additional_drop_params" in cli("tool-probe", "--base-url", url, "--model", "m").out
-    assert "seems to be" in cli("loop", "--base-url", url, "--model", "m").out
+    assert "through LiteLLM, which may be the cause" in cli("loop", "--base-url", url, "--model", "m").out
 
 
 def test_a_gateway_that_drops_the_tools(cli, doctor, serve, litellm, monkeypatch):
