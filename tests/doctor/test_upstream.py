@@ -101,6 +101,13 @@ def test_a_fault_of_the_server_gets_the_servers_own_fix(doctor, serve, litellm):
     assert "--tool-call-parser hermes" in report["cause"]["fix"]
 
 
+def test_with_a_fault_in_both_the_servers_comes_first(doctor, serve, litellm):
+    server = serve(StandIn("vllm", True, parses=False))
+    report = doctor(litellm(server.url, without_tools), "--upstream", server.url)
+    assert (report["upstream"]["at_fault"], report["cause"]["code"]) == ("server", "CALL_IN_CONTENT")
+    assert "fails only through the gateway" in report["evidence"][-1]
+
+
 def test_the_ollama_prefix_is_named_without_the_upstream(doctor, serve, litellm):
     report = doctor(litellm(serve(uses_results=False).url, model="ollama/granite"))
     assert outcome(report)[::2] == ("broken", "transport")

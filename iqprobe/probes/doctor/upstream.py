@@ -14,7 +14,8 @@ from iqprobe.probes.doctor.diagnosis import Check, Diagnosis, UpstreamTest, Usag
 from iqprobe.probes.doctor.runner import Doctor
 from iqprobe.probes.doctor.step import DoctorOptions
 from iqprobe.probes.doctor.step_runner import MOST_REQUESTS
-from iqprobe.probes.doctor.steps import connection
+from iqprobe.probes.doctor.steps import connection, prompt, tools
+from iqprobe.probes.doctor.steps.call import call
 from iqprobe.probes.doctor.steps.consistency import consistency
 from iqprobe.servers.gateways.known import gateway_named
 from iqprobe.store.failures import FailureStore
@@ -25,6 +26,7 @@ from iqprobe.wire.protocols import CHAT, PROTOCOLS
 KEY_VARIABLE = "IQPROBE_UPSTREAM_API_KEY"
 # These all read one reply, so none of them has passed until the greeting is answered.
 _GREETING_STEPS = [step.name for step in (connection.reach, connection.key, connection.model, connection.text)]
+_PROMPT_STEPS = [step.name for step in (prompt.prompt, prompt.system, tools.tools)]
 # With these, no request got as far as the gateway, or none can be sent any more.
 _NOT_ABOUT_THE_SERVER = ("CONNECT_FAILED", "BAD_INPUT", "OVER_LIMIT", "STORE_FAILED")
 # The usual fixes for these name options that apply to the gateway.
@@ -98,7 +100,7 @@ class UpstreamComparison:
                 session.endpoint.model = self._upstream.model or await self._find_model(session, through)
             except CannotTest as error:
                 return Diagnosis.of_checks([Check("inconclusive", findings=(error.finding(),))], run=str(run))
-            doctor = Doctor(session, self._seed, replace(self._options, last_step=_step_to_repeat(failed)))
+            doctor = Doctor(session, self._seed, replace(self._options, last_step=_last_step(failed)))
             async for _ in doctor.run():
                 pass
         return doctor.conclude(failures)
@@ -117,9 +119,11 @@ class UpstreamComparison:
 def _compare(through: Diagnosis, failed: Check, direct: Diagnosis, url: str, gateway: SeenGateway) -> Diagnosis:
     tested = UpstreamTest(url, direct.model, direct.protocol, direct.run)
     through = replace(through, upstream=tested)
-    if not _passes(direct, failed):
-        if direct.verdict == "broken" or _is_down(direct, failed):
-            return replace(_blame_the_server(through, direct), upstream=replace(tested, at_fault="server"))
+    if direct.verdict == "broken" or _is_down(direct, failed):
+        blamed = replace(_blame_the_server(through, direct), upstream=replace(tested, at_fault="server"))
+        both = f'the step "{failed.title}" fails only through the gateway, so run doctor again after this fix'
+        return _noting(blamed, both) if _has_passed(direct, failed.name) else blamed
+    if not (direct.verdict == "ready" or _has_passed(direct, _last_step(failed))):
         return _server_not_tested(through, direct)
     if failed.name == consistency.name:
         other = "the gateway sends some requests to another server, which is set up differently"
@@ -127,20 +131,22 @@ def _compare(through: Diagnosis, failed: Check, direct: Diagnosis, url: str, gat
     if failed.lead and failed.lead.layer == "model" and any(f.code == failed.lead.code for f in direct.findings):
         return _noting(through, "on the server itself, the model does this too, though not at every try")
     through = _noting(through, f'on the server itself, the step "{failed.title}" passes')
-    return replace(_blame_the_gateway(through, direct, gateway), upstream=replace(tested, at_fault="gateway"))
+    return replace(_blame_the_gateway(through, gateway), upstream=replace(tested, at_fault="gateway"))
 
 
 def _noting(diagnosis: Diagnosis, evidence: str) -> Diagnosis:
     return replace(diagnosis, evidence=[*diagnosis.evidence, evidence])
 
 
-def _passes(direct: Diagnosis, failed: Check) -> bool:
-    statuses = {check.name: check.status for check in direct.checks}
-    return direct.verdict == "ready" or statuses.get(_step_to_repeat(failed)) == "pass"
+def _has_passed(direct: Diagnosis, step_name: str) -> bool:
+    return any(check.name == step_name and check.status == "pass" for check in direct.checks)
 
 
-def _step_to_repeat(failed: Check) -> str:
-    return connection.text.name if failed.name in _GREETING_STEPS else failed.name
+def _last_step(failed: Check) -> str:
+    """How far the server must get to be cleared. Through a gateway, a lost call can look like a lost prompt."""
+    if failed.name in _GREETING_STEPS:
+        return connection.text.name
+    return call.name if failed.name in _PROMPT_STEPS else failed.name
 
 
 def _is_down(direct: Diagnosis, failed: Check) -> bool:
@@ -149,14 +155,14 @@ def _is_down(direct: Diagnosis, failed: Check) -> bool:
     return had_no_answer and direct.cause is not None and direct.cause.code in ("CONNECT_FAILED", "UNAVAILABLE")
 
 
-def _blame_the_gateway(through: Diagnosis, direct: Diagnosis, seen: SeenGateway) -> Diagnosis:
+def _blame_the_gateway(through: Diagnosis, seen: SeenGateway) -> Diagnosis:
     assert through.cause
     gateway, cause = gateway_named(seen.name), copy(through.cause)
     if cause.code == "NOT_PROVEN":
         cause = Finding("GATEWAY_DIVERGES", f"through {gateway.title}, {cause.message}")
     fix = gateway.fix(cause, seen.model)
-    if cause.untested:  # the key or the model's name that the gateway was given may be wrong too
-        cause.doubt, cause.own_fix = "", f"{cause.fix} {fix}" if cause.layer == "client" else fix
+    if cause.untested:  # its own fix may still hold, as for a wrong key or a rate limit
+        cause.fix = f"{cause.fix} {fix}"
     else:
         cause.blame("transport", fix)
     return replace(
@@ -164,16 +170,8 @@ def _blame_the_gateway(through: Diagnosis, direct: Diagnosis, seen: SeenGateway)
         verdict="inconclusive" if cause.untested else "broken",
         cause=cause,
         alternative=f"{gateway.title} sends these requests to another server or model than the one that was tested",
-        findings=[cause, *_on_the_server(direct), *(f for f in through.findings if f is not through.cause)],
+        findings=[cause, *(f for f in through.findings if f is not through.cause)],
     )
-
-
-def _on_the_server(direct: Diagnosis) -> list[Finding]:
-    """The server's own errors, in other steps than the one that was repeated."""
-    errors = [copy(finding) for finding in direct.findings if finding.is_error and not finding.untested]
-    for error in errors:
-        error.message = f"on the server itself, {error.message}"
-    return errors
 
 
 def _blame_the_server(through: Diagnosis, direct: Diagnosis) -> Diagnosis:
