@@ -108,7 +108,8 @@ def _template_fix(finding: Finding, server: Server, context: FixContext) -> Fix 
     need = finding.template_need
     if context.may_be_foreign_template and server.own_template_action and (need or finding.code == "TEMPLATE_ERROR"):
         otherwise = server.template_fix.format(need=need or _ANY_TEMPLATE_NEED)
-        notes = f"It then uses the model's own template. If it already does, that template is at fault. {otherwise}"
+        default = f"{server.title} uses the model's own template if it is given no other."
+        notes = f"{default} If it already does, that template is at fault. {otherwise}"
         return Fix(server.own_template_action, server.fixes.get(finding.code, notes))
     return Fix(notes=(server.template_fix or _ANY_TEMPLATE_FIX).format(need=need)) if need else None
 

@@ -173,3 +173,10 @@ def test_a_busy_reply_does_not_settle_the_root(cli, fake):
 
     server = fake(Answer({"error": "busy"}, 503, {"retry-after": "0"}), only_without_v1)
     assert cli("ping", "--base-url", server.root, "--model", "m").status == 0
+
+
+def test_a_limit_that_was_fitted_to_an_estimate_is_fitted_again_to_the_true_count(home, fake):
+    server = fake(completion(finish="length", usage=(10, 1750), reasoning_content="Hmm"), TEXT)
+    ask_together(server, [8192], context_length=2048)
+    first, second = map(limit_of, server.posts)
+    assert first < second == 2037

@@ -1,5 +1,6 @@
 """Record again from the real servers: python -m tests.lab.record [checklist] [doctor] [PROFILE | ollama ...]"""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.recording import RAW, load_recording
 from iqprobe.store.tape import write_tape
 from tests.doctor.gateway import USAGES, gateway
-from tests.doctor.tapes import BLACK_BOX, OLLAMA, tape
+from tests.doctor.tapes import BLACK_BOX, OLLAMA, SCRIPTED, tape
 from tests.lab import ollama
 from tests.lab.installation import LAB
 from tests.lab.llama_cpp import PROFILES
@@ -56,6 +57,7 @@ def record_tape(name, url, model="granite"):
     for exchange in exchanges:
         exchange.headers = {key: exchange.headers[key] for key in ("content-type", "server") if key in exchange.headers}
         exchange.body = exchange.body.replace(str(LAB).encode(), b"lab")
+        exchange.body = re.sub(re.escape(tempfile.gettempdir().encode()) + rb"/\w+", b"model", exchange.body)
     write_tape(tape(name), exchanges)
 
 
@@ -64,6 +66,10 @@ def record_doctor(name):
         with ollama.serve() as root:
             for model in OLLAMA:
                 record_tape(f"ollama-{model}", f"{root}/v1", model)
+        return
+    if name in SCRIPTED:
+        with serve(SCRIPTED[name]) as url:
+            record_tape(name, url, "lab")
         return
     with serve(name) as url:
         record_tape(name, url)
@@ -75,7 +81,7 @@ def record_doctor(name):
 def main(wanted):
     if "checklist" in wanted:
         record_checklist()
-    for name in (*PROFILES, "ollama"):
+    for name in (*PROFILES, *SCRIPTED, "ollama"):
         if name in wanted or "doctor" in wanted:
             record_doctor(name)
 

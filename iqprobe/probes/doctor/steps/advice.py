@@ -1,5 +1,7 @@
 """The fix for doctor's cause. These steps run only after a failure, and read the checks in `state.reported`."""
 
+from collections.abc import Iterable
+
 from iqprobe.checks.advice import Fix, FixContext, guess_from_name, parser_fix, specific_fix
 from iqprobe.core.code import Tag
 from iqprobe.core.finding import Finding
@@ -59,7 +61,7 @@ async def one_restart(state: DoctorState) -> list[Fix]:
     own = Fix(notes=cause.own_fix) if cause.own_fix else specific_fix(cause, context)
     if own == Fix():
         own = Fix(notes=cause.without_advice().fix)
-    others = [fix for fix in _other_fixes(cause, faults, context) if fix.action and fix.action != own.action]
+    others = [fix for fix in _other_fixes(cause, faults, context) if fix != own]
     knows_parsers = (
         server_named(context.server).has_named_parsers and context.dialect and not faults.template_is_foreign
     )
@@ -82,13 +84,16 @@ def _other_fixes(cause: Finding, faults: Faults, context: FixContext) -> list[Fi
         # This server derives its parser from the template, so a bad template explains what else went wrong.
         if cause.layer == "template":
             return []
-        return [specific_fix(finding, context) for finding in others if _is_a_setting(finding)]
-    fixes = [
-        specific_fix(finding, context)
-        for finding in others
-        if not finding.has_tag("parsers") and (_is_a_setting(finding) or _is_another_template_fault(finding, cause))
-    ]
+        return _actions_for(filter(_is_a_setting, others), context)
+    others = [finding for finding in others if not finding.has_tag("parsers")]
+    fixes = _actions_for(filter(_is_a_setting, others), context)
+    if cause.layer != "template":
+        fixes += _actions_for((finding for finding in others if finding.layer == "template"), context)
     return fixes if cause.has_tag("parsers") else fixes + _parser_fixes(cause, faults, context)
+
+
+def _actions_for(findings: Iterable[Finding], context: FixContext) -> list[Fix]:
+    return [fix for finding in findings if (fix := specific_fix(finding, context)).action]
 
 
 def _is_a_setting(finding: Finding) -> bool:
@@ -96,19 +101,15 @@ def _is_a_setting(finding: Finding) -> bool:
     return finding.has_tag("leak") or (finding.layer == "server" and not finding.has_tag("one_call"))
 
 
-def _is_another_template_fault(finding: Finding, cause: Finding) -> bool:
-    return finding.layer == "template" and cause.layer != "template"
-
-
 def _parser_fixes(cause: Finding, faults: Faults, context: FixContext) -> list[Fix]:
     """For a cause that is not the parsers: their fix too, if they are wrong or could not be tested."""
     wrong = [finding for finding in faults.findings if finding.has_tag("parsers") and finding.layer == "server"]
     running = context.running_parsers
     has_none = any(finding.code == "TOOLS_NOT_ENABLED" for finding in wrong) or bool(running and not running.tool)
-    if has_none or (wrong and not faults.template_is_foreign):
-        return [parser_fix(context)]
-    is_hidden = cause.has_tag("context") or cause.code == "OUTPUT_CAPPED" or context.gets_content_lists
-    if is_hidden and context.dialect and not (faults.call_is_parsed or faults.template_is_foreign):
-        fix = parser_fix(context)
-        return [fix._replace(notes=f"{_UNTESTED_PARSERS} {fix.notes}".strip())]
+    fix = parser_fix(context)
+    if has_none or (wrong and fix.action and not faults.template_is_foreign):
+        return [fix]
+    hides_calls = cause.has_tag("context") or cause.code == "OUTPUT_CAPPED" or context.gets_content_lists
+    if hides_calls and context.dialect and fix.action and not (faults.call_is_parsed or faults.template_is_foreign):
+        return [Fix(notes=_UNTESTED_PARSERS), fix]
     return []

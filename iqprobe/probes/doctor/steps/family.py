@@ -35,20 +35,22 @@ async def served_model(state: DoctorState) -> ServedModel:
     if server.server.has_named_parsers and not is_foreign:
         prompts = await server.render([conversations.control(), PastTurn().one_round()])
         first_turn, second_turn = (prompt.text if prompt else "" for prompt in prompts)
-    dialect = _dialect_of([output, layout.written_call(second_turn), *leaked], dialects)
+    calls = _calls_in([output, layout.written_call(second_turn), *leaked], dialects)
+    # A call without markers comes last, since a server may have stripped them. A confused model also leaves them out.
+    usable = [call for call in calls if not call.weak] or ([] if is_foreign else calls)
+    dialect = usable[0].row if usable else None
     family = dialect and family_in_text("\n".join([second_turn, output, *leaked]), dialect)
     # Another model's template may open a thought where the model's own does not, or the reverse.
     thinks = None if is_foreign else _thinks(after(first_turn, QUESTION), output, replies, dialects)
     return ServedModel(dialect, family.name if family else "", thinks)
 
 
-def _dialect_of(texts: Sequence[str], dialects: tuple[Dialect, ...]) -> Dialect | None:
-    """That of the first call with markers. One without them comes last, since a server may have stripped them."""
+def _calls_in(texts: Sequence[str], dialects: tuple[Dialect, ...]) -> list[TextCall]:
     calls: list[TextCall] = []
     for text in texts:
         reading = read_text(text, layout.TOOLS, dialects)
         calls += reading.calls + reading.drafts
-    return min(calls, key=lambda call: call.weak).row if calls else None
+    return calls
 
 
 def _thinks(opening: str, output: str, replies: Sequence[Result], dialects: tuple[Dialect, ...]) -> bool | None:

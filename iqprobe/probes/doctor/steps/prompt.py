@@ -41,7 +41,9 @@ async def prompt(state: DoctorState) -> Check:
     if fault := await check_opening(server):
         return failed_prompt(fault)
     if fault := await check_turn_markers(server):
-        return failed_prompt(fault).as_symptom()  # another model's template may lack tools too, which says more
+        # Another model's template may lack tools too, which says more. Otherwise it explains whatever fails next.
+        (with_tools,) = await server.render([conversations.control()])
+        return failed_prompt(fault).as_symptom(not (with_tools and conversations.TOOL in with_tools.text))
     return trace.passed() if trace.summary else replace(trace.passed(), detail="the reply follows from it")
 
 
