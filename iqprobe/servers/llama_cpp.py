@@ -8,7 +8,7 @@ from iqprobe.core.action import Action
 from iqprobe.core.paths import as_count, as_dict, as_list, as_text, dig
 from iqprobe.schemas.restrictions import Restriction
 from iqprobe.schemas.tools import Tool
-from iqprobe.servers.server import Request, Routes, Server, Signs
+from iqprobe.servers.server import Request, RoleChanges, Routes, Server, Signs
 
 _JINJA = Action({"--jinja": None}, remove=("--no-jinja",))
 _ACTIONS = {
@@ -64,6 +64,7 @@ class LlamaCpp(Server):
         ),
     )
     template_fix = "Restart llama-server with a template that {need}, and give its path with --chat-template-file."
+    role_changes = RoleChanges(renames_developer=("openai-chat", "openai-responses"), keeps_developer=("<|channel|>",))
     own_template_action = Action(remove=("--chat-template", "--chat-template-file"))
     template_publishing = "llama.cpp always publishes it."
     has_own_jinja = True

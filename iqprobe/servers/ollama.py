@@ -48,6 +48,9 @@ class Ollama(Server):
             raise BadInput(f"this Ollama server has no model {routes.model}; it has: {', '.join(names)}")
         return {"chat_template": dig(shown, "template")}
 
+    async def modelfile(self, routes: Routes) -> str | None:
+        return as_text(dig(await routes.fetch("/api/show", {"model": routes.model}), "modelfile")) or None
+
     async def context_length(self, routes: Routes) -> int | None:
         loaded = as_list(dig(await routes.fetch("/api/ps"), "models"))
         names = (routes.model, f"{routes.model}:latest")

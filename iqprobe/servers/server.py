@@ -178,6 +178,10 @@ class Server:
         """The template that the server publishes, under the keys of a tokenizer_config.json."""
         return None
 
+    async def modelfile(self, routes: Routes) -> str | None:
+        """The Modelfile of the served model, on a server whose templates are written in Go's syntax."""
+        return None
+
     async def context_length(self, routes: Routes) -> int | None:
         return None
 

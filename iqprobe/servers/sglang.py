@@ -4,7 +4,7 @@ from iqprobe.core.action import Action
 from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length
 from iqprobe.servers.package import Package
-from iqprobe.servers.server import ModelDetails, Parsers, Request, Routes, Server, Signs
+from iqprobe.servers.server import ModelDetails, Parsers, Request, RoleChanges, Routes, Server, Signs
 
 # By dialect, from SGLang's registries. A dialect is left out where SGLang has no parser for it.
 _PARSERS = {
@@ -72,6 +72,9 @@ class Sglang(Server):
     actions = _ACTIONS
     fixes = _FIXES
     template_fix = "Restart SGLang with a template that {need}, and give its path with --chat-template."
+    role_changes = RoleChanges(
+        renames_developer=("openai-responses",), gathers_system=("anthropic", "openai-responses")
+    )
     own_template_action = Action(remove=("--chat-template",))
     context_note = "If the model does not allow that much, leave the flag out: SGLang then uses the model's own limit."
     package = Package("sglang", ("python", "-m", "sglang.launch_server", "--model-path"), "sglang_runner")

@@ -6,7 +6,7 @@ from iqprobe.core.action import Action
 from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.servers.openai_routes import detokenized_prompt, listed_context_length, listed_model
 from iqprobe.servers.package import Package
-from iqprobe.servers.server import ModelDetails, Parsers, Request, Routes, Server, Signs
+from iqprobe.servers.server import ModelDetails, Parsers, Request, RoleChanges, Routes, Server, Signs
 
 # By dialect, from vLLM's registries. A dialect is left out where vLLM has no parser for it.
 _PARSERS = {
@@ -101,6 +101,12 @@ class Vllm(Server):
     actions = _ACTIONS
     fixes = _FIXES
     template_fix = "Restart vLLM with a template that {need}, and give its path with --chat-template."
+    role_changes = RoleChanges(
+        renames_developer=("openai-chat", "openai-responses"),
+        keeps_developer=('"developer"', "'developer'"),
+        gathers_after_renaming=True,
+        gathers_system=("anthropic",),
+    )
     own_template_action = Action(remove=("--chat-template", "--chat-template-content-format"))
     string_content_action = Action({"--chat-template-content-format": "string"})
     context_note = "If the model or the memory does not allow that much, --max-model-len auto takes the most that fits."

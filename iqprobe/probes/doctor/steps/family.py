@@ -32,16 +32,21 @@ async def served_model(state: DoctorState) -> ServedModel:
     replies = [sent.result for sent in state.client.history]
     leaked = [model_output(reply) for reply in replies if reply.lead and reply.lead.has_tag("unparsed_call")]
     output, first_turn, second_turn = raw.text if raw else "", "", ""
-    if server.server.has_named_parsers and not is_foreign:
+    if server.server.has_named_parsers:
         prompts = await server.render([conversations.control(), PastTurn().one_round()])
         first_turn, second_turn = (prompt.text if prompt else "" for prompt in prompts)
+    if is_foreign:
+        second_turn = ""
     calls = _calls_in([output, layout.written_call(second_turn), *leaked], dialects)
     # A call without markers comes last, since a server may have stripped them. A confused model also leaves them out.
     usable = [call for call in calls if not call.weak] or ([] if is_foreign else calls)
     dialect = usable[0].row if usable else None
     family = dialect and family_in_text("\n".join([second_turn, output, *leaked]), dialect)
-    # Another model's template may open a thought where the model's own does not, or the reverse.
-    thinks = None if is_foreign else _thinks(after(first_turn, QUESTION), output, replies, dialects)
+    opening = after(first_turn, QUESTION)
+    thinks = _thinks(opening, output, replies, dialects)
+    # Under another model's template, only a thought that the model begins by itself says anything about it.
+    if is_foreign and (not thinks or THOUGHT_MARKER.search(opening)):
+        thinks = None
     return ServedModel(dialect, family.name if family else "", thinks)
 
 
