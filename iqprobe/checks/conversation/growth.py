@@ -80,7 +80,7 @@ def check_growth(continuation: Continuation, record: ExchangeRecord, result: Res
         evidence = f"the new results alone take at least {needed:,}"
     elif _leaves_no_room(continuation, result, growth, text):
         # This rests on a few tokens, so it needs a server that is known to count what a template renders.
-        is_certain = is_exact or bool(server_named(result.server).template_fix)
+        is_certain = is_exact or bool(server_named(result.server).template_fix and not result.gateway)
         evidence = f"the model's own call took {earlier.completion_tokens:,} of them, which leaves no room for a result"
     else:
         record.has_held_results |= growth > (earlier.completion_tokens or 0) + _MOST_OPENING_TOKENS

@@ -39,7 +39,7 @@ class ConversationTracker:
         self._index.add(record, list(filter(None, server_ids)))
         if findings:
             context = FixContext(result.server, url=exchange.url)
-            result.findings = finish([*result.findings, *findings], self._rules, context)
+            result.findings = finish([*result.findings, *findings], self._rules, context, result.gateway)
         return findings
 
     def _place(self, continuation: Continuation | None, hashes: RequestHashes) -> tuple[int, int]:
