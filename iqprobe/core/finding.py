@@ -110,6 +110,12 @@ class Finding:
         """Move the fault to another layer. What was advised for the old one no longer applies."""
         self.layer, self.own_fix, self.advice, self.action, self.doubt = layer, fix, "", None, ""
 
+    def point_at(self, line: int, code: str) -> None:
+        """Name the template's line that causes the fault, unless one is named already."""
+        if self.line is None:
+            self.line = line
+            self.message += f"; see line {line} of the template: {code}"
+
     def without_advice(self) -> "Finding":
         """A copy that can be finished again, now that more is known about the endpoint."""
         fresh = copy(self)

@@ -147,7 +147,7 @@ class SandboxPromptRenderer:
     """The `PromptRenderer` of a template in the sandbox. It renders each request as a server would."""
 
     def __init__(self, renderer: Renderer) -> None:
-        self._renderer = renderer
+        self._renderer, self.template = renderer, renderer.template
         self._rendered: dict[str, Prompt | RenderError] = {}
 
     async def render(self, requests: Sequence[dict[str, Any]]) -> list[Prompt | None]:

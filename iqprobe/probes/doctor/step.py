@@ -8,7 +8,7 @@ from iqprobe.agents.agent import Agent
 from iqprobe.inputs.payload import Payload
 from iqprobe.probes.doctor.client import DoctorClient
 from iqprobe.probes.doctor.diagnosis import Check
-from iqprobe.prompts.renderer import PromptRenderer
+from iqprobe.templates.render import SandboxPromptRenderer
 
 T = TypeVar("T")
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 @dataclass(frozen=True, slots=True)
 class DoctorOptions:
     own_request: Payload | None = None
-    template: PromptRenderer | None = None  # stands in where the server renders no prompts
+    template: SandboxPromptRenderer | None = None  # stands in where the server renders no prompts
     full: bool = False
     last_step: str | None = None  # if the check of this name passes, the later ones are left out
     agent: Agent | None = None  # the one that the steps are run for

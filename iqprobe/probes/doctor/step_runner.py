@@ -13,6 +13,7 @@ from iqprobe.probes.doctor.client import DoctorClient
 from iqprobe.probes.doctor.diagnosis import Check, Usage, deciding_check
 from iqprobe.probes.doctor.step import CheckStep, DoctorOptions, DoctorState, Step
 from iqprobe.probes.doctor.steps import advice, connection
+from iqprobe.probes.doctor.steps.working_template import working_template
 from iqprobe.store.failures import FailureStore
 
 T = TypeVar("T")
@@ -66,6 +67,7 @@ class StepRunner:
         try:
             known = await self.result_of(advice.fix_context)
             fixes = await self.result_of(advice.one_restart)
+            template = await self.result_of(working_template)
         except CannotTest:
             return  # the first advice stands
         for index, check in enumerate(self.checks):
@@ -74,6 +76,9 @@ class StepRunner:
             if check is deciding and fixes:
                 pairs = zip(check.findings, findings, strict=True)
                 findings = tuple(with_fixes(new, fixes, known) if old is check.lead else new for old, new in pairs)
+            if not known.gets_content_lists:  # a flag mends that, and the template stays
+                for finding in findings:
+                    template.add_to(finding)
             self.checks[index] = replace(check, findings=findings)
 
     def facts(self) -> dict[str, Any]:

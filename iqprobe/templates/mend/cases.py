@@ -40,11 +40,10 @@ _MARKS = (
     *(_RULE, _SECOND_RULE, _QUESTION, _SECOND_QUESTION, _ANSWER, _SECOND_ANSWER),
     *(_PORT, _SECOND_PORT, _RESULT, _SECOND_RESULT),
 )
-TOOL_MARKS = ("Look up the tides.", "Look up a mooring.", "hull_length")
 _TEXT = {"type": "string", "description": "As the user gave it."}
 _TOOLS = [
-    function_tool("get_tides", TOOL_MARKS[0], port=_TEXT),
-    function_tool("get_mooring", TOOL_MARKS[1], hull_length=_TEXT),
+    function_tool("get_tides", "Look up the tides.", port=_TEXT),
+    function_tool("get_mooring", "Look up a mooring.", hull_length=_TEXT),
 ]
 ENCODED_TWICE = '\\"port'  # shows in arguments that were encoded as JSON a second time
 _CALL_IDS = ("call00001", "call00002")

@@ -13,7 +13,7 @@ from iqprobe.templates.facts import differ_only_in_spelling
 from iqprobe.templates.faults import prompt_faults, refused_conversations, refused_question
 from iqprobe.templates.input_forms import prints_parts_as_list
 from iqprobe.templates.learn import learn_dialect
-from iqprobe.templates.mend.cases import ENCODED_TWICE, ONLY_COMPARED, QUESTION, REQUIRED, TOOL_MARKS, TOOL_ROUND, Case
+from iqprobe.templates.mend.cases import ENCODED_TWICE, ONLY_COMPARED, QUESTION, REQUIRED, TOOL_ROUND, Case
 from iqprobe.templates.render import Renderer, RenderError, TooDeep
 from iqprobe.templates.samples import Samples
 
@@ -108,7 +108,8 @@ class Trial:
         """Those that hold their whole conversation."""
         for case in (*REQUIRED, *ONLY_COMPARED):
             prompt = self.render(case.request, case)
-            declared = [mark for mark in TOOL_MARKS if mark in str(case.request.get("tools"))]
+            functions = [tool["function"] for tool in case.request.get("tools", ())[:2]]
+            declared = [text for each in functions for text in (each["description"], *each["parameters"]["properties"])]
             if not self.problem(case) and all(mark in str(prompt) for mark in declared):
                 yield case, prompt
 

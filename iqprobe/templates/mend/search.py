@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from iqprobe.core import limits
 from iqprobe.core.errors import OverLimit
+from iqprobe.core.jsontext import clip
 from iqprobe.prompts.conversations import Request
 from iqprobe.templates.mend import engines
 from iqprobe.templates.mend.cases import Case
@@ -45,6 +46,9 @@ class Mended:
     applied: list[AppliedMend] = field(default_factory=list)
     removed: list[Fault] = field(default_factory=list)
     is_complete: bool = True  # False if the time ran out
+
+    def original_text_at(self, line: int) -> str:
+        return clip(self.original.split("\n")[line - 1].strip(), 100)
 
 
 class _Candidate(NamedTuple):
@@ -180,7 +184,8 @@ def _identity(fault: Fault, mends: tuple[Mend, ...]) -> object:
 def _fails_further_on(fault: Fault, change: Change, error: RenderError) -> bool:
     if fault.error is None or not change.edits:
         return False
-    return (error.reason, error.source_line) != (fault.error.reason, fault.error.source_line)
+    is_further_down = (error.line or 0) > (fault.error.line or 0) + len(change.edits)  # each edit adds a comment's line
+    return is_further_down or error.reason != fault.error.reason
 
 
 def _adds_a_fault(before: Measurement, after: Measurement, mended: Fault | None) -> bool:
@@ -188,7 +193,9 @@ def _adds_a_fault(before: Measurement, after: Measurement, mended: Fault | None)
     for fault in after.faults.values():
         if fault.key in before.faults:
             continue
-        if fault.case or mended is None or not (mended.error or mended.is_loss):
+        if mended is None or not (mended.error or mended.is_loss):
+            return True
+        if fault.case and mended.topic != "TOOLS_IGNORED":  # only then could a case not reach the code for tools
             return True
         if mended.error and mended.error.refused and fault.is_loss and _roles(fault) == _roles(mended):
             return True  # a loud refusal must not become a silent loss

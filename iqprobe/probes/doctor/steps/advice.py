@@ -11,13 +11,14 @@ from iqprobe.probes.doctor.steps.connection import inspector
 from iqprobe.probes.doctor.steps.content_lists import is_list_error, printed_list
 from iqprobe.probes.doctor.steps.family import served_model
 from iqprobe.probes.doctor.steps.other_faults import Faults, known_faults
+from iqprobe.probes.doctor.steps.working_template import working_template
 from iqprobe.servers.known import server_named
 
 _SIGNS_OF_A_WRONG_PARSER: tuple[Tag, ...] = ("parsers", "one_call", "leak", "cause_unknown", "model_can_retry")
 _UNTESTED_PARSERS = "No call could be tested before this is mended, so the parsers for this model are included."
 
 
-@step(inspector, served_model, known_faults)
+@step(inspector, served_model, known_faults, working_template)
 async def fix_context(state: DoctorState) -> FixContext:
     session, server, model = state.client.session, state[inspector], state[served_model]
     details = await server.server.model_details(server.routes())
@@ -29,6 +30,7 @@ async def fix_context(state: DoctorState) -> FixContext:
         model.dialect,
         model.thinks,
         session.endpoint.base_url,
+        template_file=state[working_template].file,
         family=model.family,
         context_length=session.context_length,
         model_names=(*details.names, server.model or ""),

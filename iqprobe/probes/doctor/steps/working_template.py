@@ -10,6 +10,7 @@ from iqprobe.core.errors import CannotTest
 from iqprobe.core.finding import Finding
 from iqprobe.probes.doctor.step import DoctorState, step
 from iqprobe.probes.doctor.steps.connection import inspector
+from iqprobe.probes.doctor.steps.other_faults import known_faults
 from iqprobe.store.files import write_atomically
 from iqprobe.templates.source import ChatTemplate
 
@@ -22,7 +23,7 @@ _RUN_AGAIN = (
 
 @dataclass(frozen=True, slots=True)
 class WorkingTemplate:
-    findings: Sequence[str] = ()  # the codes that it is for
+    codes: Sequence[str] = ()  # of the faults that it is for
     file: str | None = None  # a Jinja template, as an absolute path
     note: str = ""  # what the file is, or how to get one
     fix: str = ""  # the whole fix, for a server that takes no Jinja template
@@ -30,19 +31,20 @@ class WorkingTemplate:
 
     def add_to(self, finding: Finding) -> None:
         """`finding` has been finished, so its advice names `file` already."""
-        if finding.code not in self.findings or not finding.is_error:
+        if finding.code not in self.codes or not finding.is_error:
             return
         if self.fix:
             finding.fix, finding.action = self.fix, None
-        elif self.note not in finding.fix:
+        elif self.note and (self.file is None or self.file in finding.fix):
             finding.fix = f"{finding.fix} {self.note}"
-        if self.line and finding.code == self.findings[0]:
+        if self.line and finding.code == self.codes[0]:
             finding.point_at(*self.line)
 
 
-@step(inspector)
+@step(inspector, known_faults)
 async def working_template(state: DoctorState) -> WorkingTemplate:
-    errors = [finding for check in state.reported for finding in check.findings if finding.is_error]
+    reported = [finding for check in state.reported for finding in check.findings]
+    errors = [finding for finding in (*reported, *state[known_faults].findings) if finding.is_error]
     faults = [finding for finding in errors if finding.layer == "template"]
     refusals_of_tools = [finding for finding in errors if finding.code == "TOOLS_NOT_ENABLED"]
     server = state[inspector]
@@ -83,7 +85,7 @@ def _write_modelfile(state: DoctorState, modelfile: str, faults: list[Finding]) 
         return WorkingTemplate(codes, note=_RUN_AGAIN)
     text = with_go_template(modelfile, state.options.template.template)
     if text is None:
-        note = "iqprobe can write such a TEMPLATE only for a model whose tools and calls are JSON, and this one's are not."
+        note = "iqprobe can write such a TEMPLATE only for a model that takes its tools and writes its calls as JSON."
         return WorkingTemplate(codes, note=note)
     command = shlex.join(["ollama", "create", state[inspector].model or "MODEL", "-f", _store(state, _MODELFILE, text)])
     fix = f"Run `{command}` on the server's machine. That Modelfile has the model's own template, written in Go."
