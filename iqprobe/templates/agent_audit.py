@@ -16,6 +16,7 @@ from iqprobe.templates.messages import with_joined_parts
 from iqprobe.templates.render import RenderError, TooDeep
 from iqprobe.templates.samples import Samples
 
+_VERBS = {"TEMPLATE_REFUSES": "refuse", "ROLE_DROPPED": "lose text from"}
 _FIX = "`iqprobe template fix` writes a template that takes these requests."
 
 
@@ -39,20 +40,26 @@ def agent_conversations(agent: Agent) -> list[tuple[Request, dict[Slot, str]]]:
 
 
 def agent_caveats(samples: Samples) -> Iterator[Finding]:
-    """One warning for each kind of trouble, which names the agents that meet it and the servers where they do."""
+    """One warning for refusals and one for losses. Each names the agents, and the servers where it happens."""
     servers = {server.title: server.role_changes for server in SERVERS.values() if server.role_changes}
     found: dict[_Trouble, dict[str, list[str]]] = {}
     for agent in AGENTS.values():
         for title, changes in servers.items():
             if trouble := _trouble(samples, agent, changes):
                 found.setdefault(trouble, {}).setdefault(agent.title, []).append(title)
-    for trouble, agents in found.items():
-        named = " and ".join(
-            agent if len(titles) == len(servers) else f"{agent} on {' or '.join(titles)}"
-            for agent, titles in agents.items()
-        )
-        verb = "refuse" if trouble.code == "TEMPLATE_REFUSES" else "lose text from"
-        yield Finding(trouble.code, f"it would {verb} {named}: {trouble.detail}", fix=_FIX, line=trouble.line)
+    for code, verb in _VERBS.items():
+        troubles = [trouble for trouble in found if trouble.code == code]
+        clauses = [f"{_named(found[trouble], len(servers))}: {trouble.detail.rstrip('.')}" for trouble in troubles]
+        if clauses:
+            yield Finding(code, f"it would {verb} {'; and '.join(clauses)}", fix=_FIX, line=troubles[0].line)
+
+
+def _named(agents: dict[str, list[str]], server_count: int) -> str:
+    """An agent's servers are given only if it is not all of them."""
+    return ", ".join(
+        agent if len(servers) == server_count else f"{agent} (on {' or '.join(servers)})"
+        for agent, servers in agents.items()
+    )
 
 
 def _trouble(samples: Samples, agent: Agent, changes: RoleChanges) -> _Trouble | None:

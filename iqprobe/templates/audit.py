@@ -128,11 +128,13 @@ def _examine(samples: Samples, request: ChatRequest | None, trace: bool) -> Audi
 
 def _caveats(samples: Samples, behaviour: Behaviour, faults: TemplateFaults) -> Iterator[Finding]:
     """A warning that would only repeat an error is left out."""
-    yield from caveats.message_caveats(samples, behaviour.facts)
+    for_agents = [] if faults.refused or faults.in_prompts else list(agent_caveats(samples))
+    yield from for_agents
+    if all(finding.code != "ROLE_DROPPED" for finding in for_agents):
+        yield from caveats.developer_caveats(behaviour.facts)
+    yield from caveats.message_caveats(samples)
     if behaviour.declarations and not faults.lacks(parts.PARAMETER):
         yield from caveats.schema_caveats(behaviour.declarations)
-    if not (faults.refused or faults.in_prompts):
-        yield from agent_caveats(samples)
     if behaviour.calls is None or behaviour.calls.double_encoded or faults.refused:
         return
     if behaviour.dialect is None and not any(fault.finding.code == "TEMPLATE_CORRUPTS" for fault in faults.in_prompts):

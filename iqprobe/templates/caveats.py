@@ -17,10 +17,13 @@ _STRING_ARGUMENTS = {
 _NULL_CONTENT = {"raises": "raises an error", "prints_None": 'is written as "None"'}
 
 
-def message_caveats(samples: Samples, facts: Facts) -> Iterator[Finding]:
+def developer_caveats(facts: Facts) -> Iterator[Finding]:
     if facts.developer_role == "dropped" and facts.system_role != "dropped":
         fix = "Send instructions under the system role."
         yield Finding("ROLE_DROPPED", "a developer message never reaches the prompt", fix=fix)
+
+
+def message_caveats(samples: Samples) -> Iterator[Finding]:
     if samples.refuses_system:
         yield Finding("TEMPLATE_REFUSES", "a system message raises an error")
     if samples.renderer.forms.needed_reasoning is not None:
