@@ -39,7 +39,8 @@ def test_the_stated_limits_are_the_real_ones():
 
 
 def test_the_pages_name_no_code_or_setting_that_does_not_exist():
-    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("iqprobe/**/*.py"))
+    files = [*ROOT.glob("iqprobe/**/*.py"), *ROOT.glob("tests/lab/*.py")]
+    source = "".join(path.read_text(encoding="utf-8") for path in files)
     named = {word for page in PAGES for word in re.findall(r"`([A-Z]+(?:_[A-Z]+)+)`", read(page))}
     read_by_others = {
         "ANTHROPIC_API_KEY",

@@ -3,43 +3,28 @@
 Grammars belong to the real scheduler, so nothing here enforces a forced tool_choice or a response_format.
 """
 
-import importlib.machinery
 import multiprocessing
+import runpy
 import sys
 from array import array
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
-from unittest.mock import MagicMock
 
 import msgspec
-import transformers.utils
+import transformers
 import zmq
 
 from tests.lab.engines.models import replier
 
-_CONTEXT = 5  # prompt tokens that the detokenizer is given, to decode the first of the reply
-
-
-class _Absent:
-    """Stands in for the image and GPU packages, which SGLang imports and a text request never calls."""
-
-    def find_spec(self, name: str, *_: Any) -> importlib.machinery.ModuleSpec | None:
-        is_absent = name.split(".")[0] in ("torchvision", "sgl_kernel")
-        return importlib.machinery.ModuleSpec(name, self, is_package=True) if is_absent else None
-
-    def create_module(self, spec: importlib.machinery.ModuleSpec) -> MagicMock:
-        return MagicMock(__path__=[], __spec__=spec)
-
-    def exec_module(self, module: MagicMock) -> None:
-        pass
-
-
-transformers.utils.is_torchvision_available()  # remembered, so Transformers goes on without it
-sys.meta_path.append(_Absent())
+# This lets SGLang load without its image and GPU packages. It is run by path, since iqprobe is not installed here.
+runpy.run_path(str(Path(__file__).parents[3] / "iqprobe/servers/parser_runners/sglang_runner.py"))
 
 from sglang.srt.entrypoints.http_server import launch_server  # noqa: E402
 from sglang.srt.managers import io_struct  # noqa: E402
 from sglang.srt.server_args import prepare_server_args  # noqa: E402
+
+_CONTEXT = 5  # prompt tokens that the detokenizer is given, to decode the first of the reply
 
 
 def _outputs(request: Any, reply: Any, end: int) -> Iterator[io_struct.BatchTokenIDOutput]:
