@@ -105,6 +105,13 @@ def test_a_restricted_keyword_is_the_cause_if_the_request_works_without_it(
     assert outcome(doctor(server.url, save("ask.json", ASK)))[1:] == expected
 
 
+def test_a_restricted_keyword_is_a_warning_if_the_request_works(doctor, serve, save):
+    server = serve(answering(lambda request: GOOD, signs={"system_fingerprint": "b9000-abc123"}))
+    report = doctor(server.url, save("ask.json", ASK))
+    assert outcome(report) == READY
+    assert "TOOL_KEYWORD_UNSUPPORTED" in [finding["code"] for finding in report["findings"]]
+
+
 def test_a_stream_that_fails_alone(doctor, serve, save):
     server = serve(answering(lambda request: streamed(BAD) if request["stream"] else GOOD))
     assert outcome(doctor(server.url, save("ask.json", ASK | {"stream": True})))[1:] == ("STREAM_DIVERGES", "server")

@@ -103,6 +103,7 @@ async def _judge(state: DoctorState, own: Payload, reply: Result) -> Check:
         return fault
     warnings = rendered.findings if rendered else ()
     if reply.lead is None:
+        warnings += tuple(amended(fault, level="warning") for fault in other_causes.schema_faults(reply))
         return Check("pass", listed_calls(reply) if reply.calls else quoted_text(reply, 40), reply.run, warnings)
     left = failed_request(reply, _CONTROL)
     if reply.lead.layer != "model":
