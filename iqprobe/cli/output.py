@@ -3,6 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from iqprobe.cli.options import Json, Junit, Summary
 from iqprobe.core.outcome import Outcome
@@ -72,6 +76,25 @@ class CiOutput(Output):
             from iqprobe.report.job_summary import JobSummaryReporter
 
             yield JobSummaryReporter(self.summary)
+
+
+@dataclass
+class DoctorOutput(CiOutput):
+    save_baseline: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write a small baseline for `iqprobe diff`. It holds no prompts.",
+            rich_help_panel="Files",
+        ),
+    ] = None
+
+    def _file_reporters(self) -> Iterator[Reporter]:
+        yield from super()._file_reporters()
+        if self.save_baseline:
+            from iqprobe.report.baseline import BaselineReporter
+
+            yield BaselineReporter(self.save_baseline)
 
 
 class _Labelling(Reporter):

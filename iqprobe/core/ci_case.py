@@ -19,3 +19,8 @@ class CiCase(NamedTuple):
 @runtime_checkable
 class HasCiCases(Protocol):
     def ci_cases(self) -> Sequence[CiCase]: ...
+
+
+def ci_cases_of(outcome: object) -> Sequence[CiCase]:
+    """A part of a larger outcome, such as one try of a bulk run, has no case of its own."""
+    return outcome.ci_cases() if isinstance(outcome, HasCiCases) else ()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from iqprobe.core.ci_case import CiCase, HasCiCases
+from iqprobe.core.ci_case import CiCase, ci_cases_of
 from iqprobe.core.finding import Finding
 from iqprobe.core.grid import Cell, Grid
 from iqprobe.core.outcome import Outcome
@@ -33,7 +33,7 @@ class EndpointOutcome:
         return {"endpoint": self.endpoint} | self.outcome.to_dict()
 
     def ci_cases(self) -> list[CiCase]:
-        cases = self.outcome.ci_cases() if isinstance(self.outcome, HasCiCases) else ()
+        cases = ci_cases_of(self.outcome)
         return [case._replace(suite=re.sub(r"^iqprobe\.[\w-]+", lambda _: self.endpoint, case.suite)) for case in cases]
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from iqprobe.core.ci_case import CiCase, HasCiCases
+from iqprobe.core.ci_case import CiCase, ci_cases_of
 from iqprobe.core.finding import exit_status, worst_status
 from iqprobe.core.outcome import Outcome
 from iqprobe.report.markdown_text import code_span, fenced, prose
@@ -23,8 +23,7 @@ class JobSummaryReporter(Reporter):
         self._cases: list[CiCase] = []
 
     def add(self, outcome: Outcome) -> None:
-        if isinstance(outcome, HasCiCases):
-            self._cases += outcome.ci_cases()
+        self._cases += ci_cases_of(outcome)
 
     def close(self) -> None:
         if not self._cases:

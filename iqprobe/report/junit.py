@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from iqprobe.core.ci_case import CiCase, HasCiCases
+from iqprobe.core.ci_case import CiCase, ci_cases_of
 from iqprobe.core.finding import exit_status
 from iqprobe.core.outcome import Outcome
 from iqprobe.report.reporter import Reporter
@@ -18,8 +18,7 @@ class JunitReporter(Reporter):
         self._cases: list[CiCase] = []
 
     def add(self, outcome: Outcome) -> None:
-        if isinstance(outcome, HasCiCases):
-            self._cases += outcome.ci_cases()
+        self._cases += ci_cases_of(outcome)
 
     def close(self) -> None:
         write_junit(self._path, self._cases)
