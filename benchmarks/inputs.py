@@ -105,16 +105,33 @@ def stream_events(events: int) -> list[bytes]:
     ]
 
 
-def with_logprobs(size: int, changed_every: int = 0) -> bytes:
+def with_logprobs(size: int, changed_every: int = 0, *, ranks: int = 2, every_rank: bool = False) -> bytes:
     """A reply of about `size` bytes in many small values, as one with log probabilities is."""
 
     def token(number: int, rank: int) -> Json:
-        changed = changed_every and not rank and number % changed_every == 0
+        changed = changed_every and (every_rank or not rank) and number % changed_every == 0
         return {
             "token": f"w{number}",
             "logprob": -(number % 97 + rank + bool(changed)) / 8,
             "bytes": [119, number % 256],
         }
 
-    tokens = [token(n, 0) | {"top_logprobs": [token(n, 1), token(n, 2)]} for n in range(size // 198)]
+    tokens = [
+        token(number, 0) | {"top_logprobs": [token(number, rank + 1) for rank in range(ranks)]}
+        for number in range(size // (76 + 61 * ranks))
+    ]
     return encode(completion(note(), logprobs={"content": tokens}))
+
+
+def reply_pairs(size: int) -> dict[str, tuple[bytes, bytes]]:
+    shapes: dict[str, tuple[int, Json]] = {
+        "one token in 1,000 changed": (1000, {}),
+        "one token in 100 changed": (100, {}),
+        "every token changed": (1, {}),
+        "20 alternatives, one token in 10 changed": (10, {"ranks": 20, "every_rank": True}),
+        "5 alternatives, all changed": (1, {"ranks": 5, "every_rank": True}),
+    }
+    return {
+        name: (with_logprobs(size, **options), with_logprobs(size, every, **options))
+        for name, (every, options) in shapes.items()
+    }

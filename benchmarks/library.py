@@ -43,26 +43,29 @@ def check(_: Path) -> Iterator[Figure]:
         arguments = [json.loads(call.function.arguments) for call in message.tool_calls or ()]
         assert result.ok and (result.text, [call.args for call in result.calls]) == (message.content, arguments)
         times[shape] = best_cpu(partial(iqprobe.check, body, request), partial(peer, body), rounds=3)
-    worst = min(times, key=lambda shape: times[shape][1] / times[shape][0])
-    work = f"`check`, 10,000-event stream, the worst of {len(times)} shapes ({worst})"
-    ours, theirs = times[worst]
-    yield faster(work, ours, theirs, "openai's accumulator", 15)
+    yield _worst("`check`, 10,000-event stream", times, "openai's accumulator", 15)
 
 
 def diff(_: Path) -> Iterator[Figure]:
     from deepdiff import DeepDiff
 
-    for every, changes in ((100, "1% of tokens"), (1, "every token")):
-        a, b = inputs.with_logprobs(10**6), inputs.with_logprobs(10**6, every)
+    def ours(a: bytes, b: bytes) -> int:
+        return len(iqprobe.diff(a, b, values=True).changes)
 
-        def ours(a: bytes = a, b: bytes = b) -> int:
-            return len(iqprobe.diff(a, b, values=True).changes)
+    def peer(a: bytes, b: bytes) -> int:
+        return len(DeepDiff(json.loads(a), json.loads(b))["values_changed"])
 
-        def peer(a: bytes = a, b: bytes = b) -> int:
-            return len(DeepDiff(json.loads(a), json.loads(b))["values_changed"])
+    times = {}
+    for shape, pair in inputs.reply_pairs(10**6).items():
+        assert ours(*pair) == peer(*pair)
+        times[shape] = best_cpu(partial(ours, *pair), partial(peer, *pair), rounds=3)
+    yield _worst("`diff --values`, two 1 MB replies", times, "DeepDiff", 75)
 
-        assert ours() == peer()
-        yield faster(f"`diff --values`, 1 MB, {changes} changed", *best_cpu(ours, peer, rounds=3), "DeepDiff", 50)
+
+def _worst(work: str, times: dict[str, list[float]], peer: str, target: float) -> Figure:
+    shape = min(times, key=lambda shape: times[shape][1] / times[shape][0])
+    ours, theirs = times[shape]
+    return faster(f"{work}, the worst of {len(times)} shapes ({shape})", ours, theirs, peer, target)
 
 
 def parse_text(_: Path, cases_file: Path | None = None) -> Iterator[Figure]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 FieldPath = tuple[str | int, ...]
@@ -12,13 +13,14 @@ _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def format_path(path: FieldPath) -> str:
-    steps = (
-        f"[{step}]"
-        if isinstance(step, int)
-        else "." + (step if _PLAIN_KEY.fullmatch(step) else json.dumps(step, ensure_ascii=False))
-        for step in path
-    )
-    return "".join(steps).removeprefix(".") or "@"
+    return "".join(map(_format_step, path)).removeprefix(".") or "@"
+
+
+@lru_cache(maxsize=1024)
+def _format_step(step: str | int) -> str:
+    if isinstance(step, int):
+        return f"[{step}]"
+    return "." + (step if _PLAIN_KEY.fullmatch(step) else json.dumps(step, ensure_ascii=False))
 
 
 def dig(value: Any, *path: str | int) -> Any:

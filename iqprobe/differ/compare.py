@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.judge import DEFAULT_RULES, judge
+from iqprobe.core import limits
 from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.jsontext import parse_json, type_name
@@ -17,6 +18,10 @@ from iqprobe.differ.reading import Reading, describe_both, differences, errors_o
 from iqprobe.differ.walk import Arguments, Walk
 from iqprobe.wire.protocols import PROTOCOLS
 
+if TYPE_CHECKING:
+    from iqprobe.differ.long_lists import ListPair
+
+_LARGE = 64 * 1024  # bytes
 # Where the protocols keep what a tool-call parser reads.
 _PARSED = re.compile(r"@|(?:\w+\.)*?(?:choices|message|content|output|candidates|error)\b")
 _METADATA = re.compile(r"\.(?:logprobs|stop_reason|matched_stop|annotations|safetyRatings|token_ids)\b")
@@ -27,10 +32,20 @@ def compare(
     a: Exchange, b: Exchange, rules: Rules = DEFAULT_RULES, *, values: bool = False, path: str | None = None
 ) -> Diff:
     """`path` narrows the fields that are compared. Raises BadInput if it is not JMESPath, or neither body has it."""
+    long_lists: list[ListPair] = []
+    if not path and _LARGE < min(len(a.body), len(b.body)) <= max(len(a.body), len(b.body)) <= limits.BODY_BYTES:
+        from iqprobe.differ.long_lists import take_long_lists  # msgspec is slow to import
+
+        rest_of_a, rest_of_b, long_lists = take_long_lists(a.body, b.body)
+        a, b = replace(a, body=rest_of_a), replace(b, body=rest_of_b)
     left, right = _judge_both(a, b, rules)
     diff = Diff(values=values, same_parser=False, path=path)
     if left.reply.document is not None and right.reply.document is not None:
         diff.changes = _field_changes(left, right, values, path)
+        for pair in long_lists:
+            walk = Walk(values=values, mixed_modes=False, booleans=pair.may_hold_booleans)
+            walk.compare_growing(pair.at, len(pair.a), len(pair.b), pair.differing_items())
+            diff.changes += walk.changes
         if left.stream != right.stream:
             diff.note = "One is a stream, and was compared in its assembled form."
     elif a.body != b.body:

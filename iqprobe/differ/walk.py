@@ -2,8 +2,8 @@
 
 import marshal
 from collections import defaultdict
-from collections.abc import Collection
-from itertools import zip_longest
+from collections.abc import Collection, Iterable
+from itertools import count, takewhile, zip_longest
 from typing import Any
 
 from iqprobe.core.jsontext import type_name
@@ -16,7 +16,7 @@ _PROSE_BLOCKS = frozenset({"text", "output_text", "thinking", "redacted_thinking
 # Lists that grow with the wording.
 _GROWING = frozenset(
     {"logprobs", "token_ids", "prompt_token_ids", "context", "annotations", "citations", "search_results"}
-    | {"reasoning_details", "summary", "groundingMetadata", "logprobsResult"}
+    | {"prompt_logprobs", "reasoning_details", "summary", "groundingMetadata", "logprobsResult"}
 )
 # Values that differ on every request.
 _VOLATILE = frozenset(
@@ -30,6 +30,8 @@ _INCIDENTAL = frozenset({"thoughtSignature", "citationMetadata", "prompt_eval_co
 _OF_ONE_MODE = frozenset({"usage", "timings", "avgLogprobs", "completed_at"})
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
+Items = Iterable[tuple[int, Any, Any]]  # an index, and the item that each of two lists has there
+
 
 class Arguments(dict[str, Any]):
     """A call's arguments, decoded so that a comparison or a JMESPath expression can look inside."""
@@ -38,12 +40,21 @@ class Arguments(dict[str, Any]):
 
 
 class Walk:
-    def __init__(self, *, values: bool, mixed_modes: bool, prefix: str = "", settings: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        *,
+        values: bool,
+        mixed_modes: bool,
+        prefix: str = "",
+        settings: Collection[str] = (),
+        booleans: bool = True,
+    ) -> None:
         self.changes: list[Change] = []
         self._values = values
         self._mixed_modes = mixed_modes  # a stream leaves out the empty fields that a body has
         self._prefix = prefix
         self._settings = settings  # top-level fields that only repeat the request
+        self._booleans = booleans  # without any, values that Python calls equal are equal in JSON too
 
     def compare(self, a: Any, b: Any, at: FieldPath = (), inside: bool = False, quiet: bool = False) -> None:
         """`inside` is true within arguments; `quiet`, within values that differ on every request."""
@@ -77,7 +88,7 @@ class Walk:
                 self._presence((*at, key), "removed", before, inside)
                 continue
             after = b[key]
-            if before != after or not _same_types(before, after):
+            if before != after or (self._booleans and not _same_types(before, after)):
                 self.compare(before, after, (*at, key), inside, quiet or (not inside and key in _VOLATILE))
         if not same_keys:
             for key, after in b.items():
@@ -114,16 +125,25 @@ class Walk:
         return False
 
     def _arrays(self, a: list[Any], b: list[Any], at: FieldPath, inside: bool, quiet: bool) -> None:
-        growing = not inside and not _GROWING.isdisjoint(at)
-        if not inside and not growing and any(map(_is_prose_block, a + b)):
+        items = zip(count(), a, b, strict=False)
+        if not inside and not _GROWING.isdisjoint(at):
+            self.compare_growing(at, len(a), len(b), items, quiet)
+        elif not inside and any(map(_is_prose_block, a + b)):
             self._blocks(a, b, at, quiet)
-            return
-        if len(a) != len(b) and (self._values or not growing):
-            self._add(at, "length", len(a), len(b), not (inside or growing))
-        for index, (before, after) in enumerate(zip(a, b, strict=False)):
-            if growing and not self._values and index:
-                break
-            if before != after or not _same_types(before, after):
+        else:
+            if len(a) != len(b):
+                self._add(at, "length", len(a), len(b), not inside)
+            self._items(items, at, inside, quiet)
+
+    def compare_growing(self, at: FieldPath, before: int, after: int, items: Items, quiet: bool = False) -> None:
+        """Two lists that grow with the wording, of these lengths. The first item stands for the shape of all."""
+        if before != after and self._values:
+            self._add(at, "length", before, after, False)
+        self._items(items if self._values else takewhile(lambda item: not item[0], items), at, False, quiet)
+
+    def _items(self, items: Items, at: FieldPath, inside: bool, quiet: bool) -> None:
+        for index, before, after in items:
+            if before != after or (self._booleans and not _same_types(before, after)):
                 self.compare(before, after, (*at, index), inside, quiet)
 
     def _blocks(self, a: list[Any], b: list[Any], at: FieldPath, quiet: bool) -> None:

@@ -1,5 +1,7 @@
 """What counts as a change, in every protocol."""
 
+import json
+
 import pytest
 
 from iqprobe import diff
@@ -101,3 +103,45 @@ def test_a_path_narrows_the_comparison():
     assert [change.path for change in compare(a, b, path="content[0].input").changes] == ["content[0].input.days"]
     with pytest.raises(BadInput):
         compare(a, b, path="nothing")
+
+
+def with_logprobs(changes=None, count=2000, **args):
+    tokens = [{"token": f"w{n}", "logprob": -n / 8, "bytes": [1, n]} | (changes or {}).get(n, {}) for n in range(count)]
+    document = completion(call(arguments=json.dumps({"city": "Lund"} | args)))
+    document["choices"][0]["logprobs"] = {"content": tokens}
+    return encode(document)
+
+
+@pytest.mark.parametrize("values", [False, True])
+@pytest.mark.parametrize(
+    "after",
+    [
+        with_logprobs(),
+        with_logprobs({7: {"logprob": -9}, 1999: {"token": "\ud83d"}}),
+        with_logprobs({0: {"bytes": None}, 5: {"more": 1}}),
+        with_logprobs({3: {"bytes": [True, 3]}}),
+        with_logprobs({3: {"logprob": float("-inf")}}),
+        with_logprobs(count=1900, city="Graz"),
+        with_logprobs(count=2),
+        with_logprobs().replace(b"w77", b"\xff"),
+        with_logprobs()[:-5],
+        with_logprobs().replace(b": ", b":"),
+    ],
+    ids=range(10),
+)
+def test_long_lists_are_compared_as_short_ones_are(after, values, monkeypatch):
+    def changes():
+        result = diff(with_logprobs(), after, values=values).to_dict()
+        return result | {"changes": sorted(result["changes"], key=lambda change: change["path"])}
+
+    unparsed = changes()
+    monkeypatch.setattr("iqprobe.differ.compare._LARGE", 10**9)
+    assert unparsed == changes()
+
+
+def test_a_long_list_in_the_arguments_is_read():
+    def body(last):
+        return reply("anthropic", False, "", [("get_weather", {"logprobs": [*range(20_000), last]})])
+
+    (change,) = diff(body(1), body(2), values=True).changes
+    assert (change.path, change.before, change.after) == ("content[0].input.logprobs[20000]", 1, 2)
