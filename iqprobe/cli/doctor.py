@@ -9,7 +9,7 @@ from iqprobe.agents.known import AGENTS, ALL, agents_named
 from iqprobe.cli.command import command, new_app, show_refusal
 from iqprobe.cli.live import LiveOptions, run_session
 from iqprobe.cli.options import MaxRequests
-from iqprobe.cli.output import CiOutput
+from iqprobe.cli.output import CiOutput, DoctorOutput
 from iqprobe.cli.template_options import TemplateOption
 from iqprobe.cli.templated import templated_session
 from iqprobe.cli.upstream import UpstreamOptions, compare_upstream
@@ -43,13 +43,16 @@ class Scope(UpstreamOptions):
     ] = None
     template: TemplateOption = None
     full: Annotated[bool, Option("--full", help="Also try awkward arguments, and thinking on and off.")] = False
+    quick: Annotated[bool, Option("--quick", help="Run only the checks that decide most verdicts.")] = False
     max_requests: MaxRequests = None
 
 
 @command(app, example="iqprobe doctor --base-url http://localhost:8000/v1", each_endpoint=True)
-def doctor(scope: Scope, output: CiOutput, options: LiveOptions) -> int:
+def doctor(scope: Scope, output: DoctorOutput, options: LiveOptions) -> int:
     """Test an endpoint through the second turn, and name the one thing to change."""
     try:
+        if scope.quick and (scope.full or scope.agents):
+            raise BadInput("--quick can't be used with --full or --agent", "Those need the checks that it leaves out.")
         if scope.agents:
             return _report_agents(output, diagnose_agents(options, scope, new_seed()))
         diagnosis = diagnose(options, scope, new_seed(), output.progress_screen())
@@ -82,7 +85,7 @@ def diagnose(options: LiveOptions, scope: Scope, seed: int, screen: Screen) -> D
     with templated_session(options, "doctor", most, scope.template) as (session, renderer):
         _announce(f"Sending at most {count(most, 'request')}.")
         template = SandboxPromptRenderer(renderer) if renderer else None
-        doctor_options = DoctorOptions(own, template, scope.full)
+        doctor_options = DoctorOptions(own, template, scope.full, scope.quick)
         running = Doctor(session, seed, doctor_options)
         run_session(session, lambda: show_progress(screen, running.run()))
         diagnosis = running.conclude(failures)

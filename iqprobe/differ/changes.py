@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from iqprobe.core.ci_case import CiCase
 from iqprobe.core.finding import Finding
 
 Kind = Literal["added", "removed", "type", "length", "moved", "value"]
+_LISTED = 10
 
 
 @dataclass(slots=True)
@@ -26,6 +28,11 @@ class Change:
             "after": self.after,
             "structural": self.structural,
         }
+
+
+def describe_changes(changes: list[Change]) -> str:
+    listed = ", ".join(change.path for change in changes[:_LISTED])
+    return f"these differ: {listed}" + (f", and {len(changes) - _LISTED:,} more" if changes[_LISTED:] else "")
 
 
 @dataclass(slots=True)
@@ -52,6 +59,14 @@ class Diff:
         if not self.tested:
             return 2
         return 0 if self.same else 1
+
+    def ci_cases(self) -> list[CiCase]:
+        findings = self.findings
+        if self.exit_status == 1:
+            findings = [Finding("RUNS_DIFFER", " ".join(self.reasons) or describe_changes(self.changes)), *findings]
+        elif not (self.tested or findings):
+            findings = [Finding("NOT_PROVEN", self.note)]
+        return [CiCase("iqprobe.diff", " and ".join(self.sources), findings)]
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -61,7 +61,7 @@ def _long_lists(body: bytes) -> dict[FieldPath, bytes]:
 def _find(value: Raw, at: FieldPath) -> Iterator[tuple[FieldPath, bytes]]:
     if len(value) < _LONG or len(at) > _DEEPEST:
         return
-    opener, unjudged = memoryview(value)[:1], not _UNJUDGED.isdisjoint(at)
+    opener, unjudged = bytes(memoryview(value)[:1]), not _UNJUDGED.isdisjoint(at)
     if opener == b"{":
         for key, child in _OBJECT.decode(value).items():
             if unjudged or key in _ON_THE_WAY:

@@ -62,7 +62,8 @@ def snapshot_of(report: dict[str, Any], source: object) -> Snapshot:
     fields: dict[str, Any] = {key: report[key] for key in plain if report.get(key) is not None}
     findings = as_list(report.get("findings"))
     fields["cause"] = as_text(dig(report, "cause", "code"))
-    fields["checks"] = {as_text(dig(check, "name")): _check_state(check) for check in as_list(report.get("checks"))}
+    checks = {as_text(dig(check, "name")): _check_state(check) for check in as_list(report.get("checks"))}
+    fields["checks"] = {name: state for name, state in checks.items() if name not in as_list(report.get("left_out"))}
     fields["warnings"] = sorted({as_text(dig(each, "code")) for each in findings if dig(each, "level") == "warning"})
     fields["abilities"] = {as_text(dig(one, "name")): dig(one, "works") for one in as_list(report.get("abilities"))}
     if prompt := _DATE.sub("DATE", as_text(report.get("prompt"))):

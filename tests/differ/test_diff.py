@@ -109,7 +109,7 @@ def with_logprobs(changes=None, count=2000, **args):
     tokens = [{"token": f"w{n}", "logprob": -n / 8, "bytes": [1, n]} | (changes or {}).get(n, {}) for n in range(count)]
     document = completion(call(arguments=json.dumps({"city": "Lund"} | args)))
     document["choices"][0]["logprobs"] = {"content": tokens}
-    return encode(document)
+    return json.dumps(document).encode()
 
 
 @pytest.mark.parametrize("values", [False, True])

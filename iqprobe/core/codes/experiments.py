@@ -79,6 +79,9 @@ CODES = (
         "The model keeps making a call whose result does not change.",
         "Unless it is waiting for a job, run `iqprobe doctor` to see whether results reach the model. "
         "If they do, make the result say what to do next, and limit the agent's turns."),
+    Code("RUNS_DIFFER", "server", "error",
+        "`diff` found that the endpoint behaves differently from before.",
+        "Find out what changed on the server. If the change is wanted, compare with the new run from now on."),
     Code("NOT_PROVEN", "server", "error",
         "The endpoint shows too little to prove that a required part works, or to say whose fault it is.",
         "Run doctor on the server itself, not through a gateway, or pass the model's template with --template.",

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from iqprobe.core.ci_case import CiCase
 from iqprobe.core.errors import BadInput
 from iqprobe.core.finding import Finding
-from iqprobe.differ.changes import Change
+from iqprobe.differ.changes import Change, describe_changes
 from iqprobe.probes.bulk.significance import (
     Pair,
     disagreement_p_value,
@@ -122,6 +123,10 @@ class Comparison:
             f"be enough; the smaller run has {self.evidence.tries:,}. Raise --repeat, or send more requests."
         )
         return [Finding("NOT_PROVEN", message, layer="client", fix=fix)]
+
+    def ci_cases(self) -> list[CiCase]:
+        findings = [Finding("RUNS_DIFFER", describe_changes(self.changes))] if self.changes else self.findings
+        return [CiCase("iqprobe.diff", f"{self.a.run.folder.name} and {self.b.run.folder.name}", findings)]
 
     def to_dict(self) -> dict[str, Any]:
         return {

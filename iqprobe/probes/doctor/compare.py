@@ -103,7 +103,7 @@ def _compare(
     differences = [*_verdict_and_checks(before, after), *_facts(before, after), *_prompt(before, after)]
     findings = []
     if differences:
-        findings.append(Finding("DIAGNOSIS_CHANGED", clip("; ".join(map(str, differences)), 600)))
+        findings.append(Finding("RUNS_DIFFER", clip("; ".join(map(str, differences)), 600)))
     return Subject(*key, differences, finish(findings, rules), len(before.checks.keys() & after.checks.keys()))
 
 
@@ -117,7 +117,11 @@ def _verdict_and_checks(before: Snapshot, after: Snapshot) -> Iterator[Differenc
         is_unreached = any(each.verdict != "ready" and each.checks.get(name) == "skipped" for each in (before, after))
         if old != new and not is_unreached:
             yield Difference(f"check {name}", old, new)
-    if before.verdict == after.verdict and before.warnings != after.warnings:
+    if (
+        before.verdict == after.verdict
+        and before.checks.keys() == after.checks.keys()
+        and before.warnings != after.warnings
+    ):
         yield Difference("warnings", before.warnings, after.warnings)
     for name, worked in before.abilities.items():
         works = after.abilities.get(name)

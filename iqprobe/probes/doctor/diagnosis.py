@@ -171,6 +171,10 @@ class Diagnosis:
     upstream: UpstreamTest | None = None
     model: str | None = None
     protocol: str | None = None
+    context: int | None = None  # tokens, as the server reports it
+    prompt: str | None = None  # rendered for one fixed conversation
+    prompt_tokens: int | None = None  # of the control request, if its prompt can't be seen and the count is trusted
+    left_out: Sequence[str] = ()  # the checks that --quick did not run
     requests: int = 0
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
@@ -213,6 +217,10 @@ class Diagnosis:
             "upstream": asdict(self.upstream) if self.upstream else None,
             "model": self.model,
             "protocol": self.protocol,
+            "context": self.context,
+            "prompt": self.prompt,
+            "prompt_tokens": self.prompt_tokens,
+            "left_out": list(self.left_out),
             "requests": self.requests,
             "usage": {"prompt_tokens": self.usage.prompt_tokens, "completion_tokens": self.usage.completion_tokens},
             "seconds": self.seconds,

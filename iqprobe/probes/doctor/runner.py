@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from iqprobe.client.session import Session
+from iqprobe.core.errors import CannotTest
 from iqprobe.probes.doctor.client import DoctorClient
 from iqprobe.probes.doctor.coverage import agent_outlooks
 from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis
@@ -24,6 +26,7 @@ from iqprobe.probes.doctor.steps import (
     parallel,
     prompt,
     result,
+    sample,
     stream,
     tools,
 )
@@ -56,20 +59,22 @@ class Doctor:
         self._steps = StepRunner(self._client, options)
         self.checks = self._steps.checks
         self._started = time.monotonic()
+        self._sample = sample.PromptSample()
+        self._left_out = [each for each in FURTHER_STEPS if options.quick and each is not own_request.own_request]
 
     async def run(self) -> AsyncIterator[CheckStep | Check]:
         """Each step as doctor begins to wait for it, and its check when it ends."""
+        further = [each for each in FURTHER_STEPS if each not in self._left_out]
         try:
             async for event in self._report(CONNECTION_STEPS):
                 yield event
-            if not self._steps.has_cause:
-                await self._steps.prepare(
-                    each for each in CORE_STEPS + FURTHER_STEPS if not self._is_past_last_step(each)
-                )
+            is_connected = not self._steps.has_cause
+            if is_connected:
+                await self._steps.prepare(each for each in (*CORE_STEPS, *further) if not self._is_past_last_step(each))
                 async for event in self._report(CORE_STEPS):
                     yield event
             if not any(check.status == "fail" for check in self.checks) and not self._steps.has_cause:
-                async for event in self._report(FURTHER_STEPS):
+                async for event in self._report(further):
                     yield event
             async with self._client.gate.paused():  # a request that was sent is recorded whole
                 await self._client.tasks.cancel()
@@ -79,6 +84,9 @@ class Doctor:
                 if check := await self._steps.check(review):
                     yield check
             await self._steps.advise()
+            if is_connected and not self._options.last_step:
+                with suppress(CannotTest):
+                    self._sample = await self._steps.result_of(sample.prompt_sample)
         finally:
             await self._client.tasks.cancel()
 
@@ -89,6 +97,9 @@ class Doctor:
             failure=archive_cause(self.checks, failures),
             seconds=round(time.monotonic() - self._started, 2),
             agent_outlooks=agent_outlooks(self._session.context_length),
+            left_out=[each.name for each in self._left_out if all(each.name != done.name for done in self.checks)],
+            prompt=self._sample.text,
+            prompt_tokens=self._sample.tokens,
             **self._steps.facts(),
         )
         self._session.run.finish(diagnosis.verdict, report=diagnosis.to_dict())

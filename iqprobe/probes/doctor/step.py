@@ -18,6 +18,7 @@ class DoctorOptions:
     own_request: Payload | None = None
     template: SandboxPromptRenderer | None = None  # stands in where the server renders no prompts
     full: bool = False
+    quick: bool = False
     last_step: str | None = None  # if the check of this name passes, the later ones are left out
     agent: Agent | None = None  # the one that the steps are run for
     announce: Callable[[str], None] = lambda text: None  # tells the user of a large request before it is sent

@@ -92,6 +92,7 @@ class StepRunner:
             "gateway": session.gateway.name if session.gateway else None,
             "model": next((exchange.model for exchange in exchanges if exchange), None),
             "protocol": self.client.protocol.name,
+            "context": session.context_length,
             "requests": session.requests,
             "usage": Usage(session.prompt_tokens, session.completion_tokens),
         }

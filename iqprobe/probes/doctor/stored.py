@@ -51,6 +51,10 @@ class _Report(Struct):
     upstream: UpstreamTest | None = None
     model: str | None = None
     protocol: str | None = None
+    context: int | None = None
+    prompt: str | None = None
+    prompt_tokens: int | None = None
+    left_out: list[str] = []
     requests: int = 0
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0

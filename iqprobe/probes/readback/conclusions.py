@@ -56,6 +56,8 @@ def _diagnosis(report: Document) -> Conclusion:
         names = [as_text(dig(one, "name")) for one in as_list(report.get("abilities")) if dig(one, "works") is works]
         if names:
             facts[label] = ", ".join(names)
+    if left_out := as_list(report.get("left_out")):
+        facts["Left out by --quick"] = ", ".join(map(as_text, left_out))
     return Conclusion(
         verdict,
         _DOCTOR_STATUS.get(verdict, 2),

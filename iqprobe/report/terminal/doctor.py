@@ -61,6 +61,9 @@ def show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
 
 def _show_coverage(screen: Screen, diagnosis: Diagnosis) -> None:
     screen.field("Covers", "small requests. To test what a coding agent sends, add --agent NAME or --agent all.")
+    if diagnosis.left_out:
+        names = ", ".join(diagnosis.left_out)
+        screen.field("Left out", f"the checks {names}. Run doctor without --quick before you rely on the endpoint.")
     for label, is_ruled_out in (("Not for", True), ("Doubtful", False)):
         outlooks = [outlook for outlook in diagnosis.agent_outlooks if outlook.is_ruled_out is is_ruled_out]
         for number, outlook in enumerate(outlooks):
