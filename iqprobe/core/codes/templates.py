@@ -1,6 +1,7 @@
 """What an audit finds in a chat template, and what a lint finds in a tool list."""
 
 from iqprobe.core.code import Code
+from iqprobe.core.codes.symptoms import MODEL_SYMPTOMS
 
 CODES = (
     Code("TEMPLATE_CORRUPTS", "template", "error",
@@ -52,16 +53,19 @@ CODES = (
         "`iqprobe tools FILE --to PROTOCOL` writes them all in one shape."),
     Code("TOOL_SCHEMA_INVALID", "client", "error",
         "A tool's parameters are not a valid JSON Schema of an object.",
-        "Correct the schema at the place named."),
+        "Correct the schema at the place named.",
+        explains=MODEL_SYMPTOMS),
     Code("TOOL_REQUIRED_UNKNOWN", "client", "error",
         "A schema's `required` names a property that it does not declare.",
-        "Declare the property, or take it out of `required`."),
+        "Declare the property, or take it out of `required`.",
+        explains=MODEL_SYMPTOMS),
     Code("TOOL_FIELD_MISSING", "client", "warning",
         "A tool lacks a description, or its schema lacks `type`, `properties` or `required`.",
         "Add the field. Some servers and templates fail without it, and models choose worse."),
     Code("TOOL_KEYWORD_UNSUPPORTED", "client", "warning",
         "A schema has something that a particular server rejects. With --to, it is an error for that protocol.",
-        "Rewrite that part if you will use that server."),
+        "Rewrite that part if you will use that server.",
+        explains=MODEL_SYMPTOMS),
     Code("TOOL_SCHEMA_TOO_DEEP", "client", "warning",
         "A tool's arguments nest more than three levels deep, which models and parsers get wrong more often.",
         "Flatten the arguments, or split the tool."),
