@@ -142,6 +142,8 @@ def parser_fix(context: FixContext) -> Fix:
     if thinks and (not parsers.reasoning or _missing_token(server, parsers.reasoning, context)):
         parsers = parsers._replace(reasoning="")
         notes.append(f"{server.title} has no reasoning parser that fits this model, so turn thinking off.")
+    elif thinks is False:
+        notes.append("The model does not think, so a reasoning parser could take its answer for reasoning.")
     elif thinks is None and parsers.reasoning:
         notes.append(f"If the model thinks, it also needs --reasoning-parser {parsers.reasoning}.")
     action = server.action_for_parsers(parsers, thinks)

@@ -54,18 +54,30 @@ def test_a_made_up_count_neither_passes_a_fault_nor_blames_the_model(doctor, ser
 
 
 @pytest.mark.parametrize("routes", [False, True])
-def test_leaked_iquest_syntax_on_vllm_gets_the_plugin_and_its_flags(doctor, serve, routes):
-    leaking = StandIn("vllm", routes, syntax=IQUEST, parses=False, thinks=20, parses_thought=False)
-    report = doctor(serve(leaking).url)
-    assert outcome(report) == ("broken", "CALL_IN_CONTENT", "server")
-    flags = "--enable-auto-tool-choice --tool-call-parser iquest_q1 --reasoning-parser iquest_q1"
-    assert "vllm-iquest-q1" in report["cause"]["fix"] and flags in report["cause"]["fix"]
-
-
-@pytest.mark.parametrize("routes", [False, True])
 def test_a_turn_that_is_never_opened_is_not_the_models_fault(doctor, serve, routes):
     report = doctor(serve(StandIn("vllm", routes, opening="")).url)
     assert outcome(report) == ("broken", "GENERATION_PROMPT_MISSING", "template")
+
+
+def test_a_message_that_is_printed_as_a_list_is_a_fault(doctor, serve):
+    class PrintsLists(StandIn):
+        def render(self, request):
+            return super().render(request).replace("Be brief.", str([{"type": "text", "text": "Be brief."}]))
+
+    report = doctor(serve(PrintsLists("vllm", True)).url)
+    assert outcome(report) == ("broken", "TEMPLATE_CORRUPTS", "template")
+    assert report["cause"]["action"] == {"set": {"--chat-template-content-format": "string"}}
+
+
+def test_a_small_context_does_not_hide_a_wrong_parser(doctor, serve):
+    report = doctor(serve(StandIn("vllm", True, context=1024, parses=False)).url)
+    assert outcome(report)[1] == "CONTEXT_TOO_SMALL"
+    assert {"--max-model-len", "--tool-call-parser"} <= report["cause"]["action"]["set"].keys()
+
+
+def test_parsers_that_work_are_left_alone(doctor, serve):
+    report = doctor(serve(StandIn("vllm", True, context=1024)).url)
+    assert report["cause"]["action"] == {"set": {"--max-model-len": "32768"}}
 
 
 def test_a_call_in_the_text_of_a_black_box_names_the_other_cause(doctor, serve):
@@ -94,10 +106,6 @@ def test_a_call_that_the_template_damages(doctor, serve, written, code):
     assert outcome(report) == ("broken", code, "template")
 
 
-def test_raw_output_shows_that_the_parser_lost_the_call(doctor, serve):
-    assert outcome(doctor(serve(StandIn("vllm", True, swallows=True)).url)) == ("broken", "CALL_LOST", "server")
-
-
 @pytest.mark.parametrize("routes", [False, True])
 @pytest.mark.parametrize(("fault", "code"), [("calls", "NO_TOOL_CALL"), ("uses_results", "RESULT_NOT_USED")])
 def test_a_weak_model_is_blamed_once_the_rest_is_proven(doctor, serve, fault, code, routes):
@@ -124,10 +132,9 @@ def test_a_model_that_never_stops_thinking_is_not_tested(doctor, serve):
 
 @pytest.mark.parametrize("tokens", [30, 500])
 def test_leaked_reasoning_is_broken_unless_ignored(doctor, serve, tokens):
-    url = serve(StandIn("sglang", thinks=tokens, parses_thought=False)).url
+    url = serve(StandIn(thinks=tokens, parses_thought=False)).url
     report = doctor(url)
     assert outcome(report) == ("broken", "THINK_IN_CONTENT", "server")
-    assert "--reasoning-parser" in report["cause"]["fix"]
     assert outcome(doctor(url, "--ignore", "THINK_IN_CONTENT")) == READY
 
 

@@ -47,7 +47,8 @@ def _passed(state: DoctorState, name: str) -> bool:
 
 
 def _tokens_for_parsers(context: FixContext) -> list[str]:
-    server, (context, _) = server_named(context.server), guess_from_name(context)
+    server = server_named(context.server)
+    context, _ = guess_from_name(context)
     parsers = context.dialect and server.parsers_for(context.dialect, context.family)
     names = (parsers.tool, parsers.reasoning) if parsers else ()
     return [token for name in names for token in server.parser_tokens.get(name, ())]
@@ -64,12 +65,17 @@ async def one_restart(state: DoctorState) -> list[Fix]:
     if own == Fix():
         own = Fix(notes=cause.without_advice().fix)
     others = [fix for fix in _other_fixes(cause, faults, context) if fix != own]
-    knows_parsers = (
-        server_named(context.server).has_named_parsers and context.dialect and not faults.template_is_foreign
-    )
-    if knows_parsers and _may_be_a_parser(cause) and (parsers := parser_fix(context)).action:
-        return [parsers, Fix(notes=f"If it already runs so, the fault is elsewhere. {own.notes}"), *others]
+    if _may_be_a_parser(cause) and _knows_the_family(context, faults):
+        parsers = parser_fix(context)
+        otherwise = Fix(notes=f"If it already runs so, the fault is elsewhere. {own.notes}") if parsers.action else own
+        return [parsers, otherwise, *others]
     return [own, *others] if others else []
+
+
+def _knows_the_family(context: FixContext, faults: Faults) -> bool:
+    """Whether evidence, and not a name, shows which parsers this server needs."""
+    has_evidence = context.dialect is not None and not faults.template_is_foreign
+    return has_evidence and server_named(context.server).has_named_parsers
 
 
 def _may_be_a_parser(cause: Finding) -> bool:
@@ -112,6 +118,6 @@ def _parser_fixes(cause: Finding, faults: Faults, context: FixContext) -> list[F
     if has_none or (wrong and fix.action and not faults.template_is_foreign):
         return [fix]
     hides_calls = cause.has_tag("context") or cause.code == "OUTPUT_CAPPED" or context.gets_content_lists
-    if hides_calls and context.dialect and fix.action and not (faults.call_is_parsed or faults.template_is_foreign):
+    if hides_calls and fix.action and not faults.call_is_parsed and _knows_the_family(context, faults):
         return [Fix(notes=_UNTESTED_PARSERS), fix]
     return []

@@ -138,7 +138,9 @@ async def _lost_after_the_model(state: DoctorState, reply: Result, lead: Finding
     evidence = f"on the raw completions route, the same prompt gives {layout.shown_call(raw.text)}"
     lost = Finding("CALL_LOST", "the model makes a call, and the chat route does not deliver it")
     if not lead.has_tag("nothing_came"):
-        return failed_request(reply, evidence).amended(layer="server", fix=lost.fix)
+        # Where parsers have names, the final advice gives them first.
+        fix = "Bypass any gateway, or upgrade the server." if server.server.has_named_parsers else lost.fix
+        return failed_request(reply, evidence).amended(layer="server", fix=fix)
     verdict = failed(lost, raw.run, evidence, f"the chat route gives {quoted_text(reply)}")
     return verdict.as_symptom(not server.server.has_named_parsers)
 

@@ -15,7 +15,7 @@ from iqprobe.probes.doctor.steps.control import model_output
 from iqprobe.probes.doctor.steps.other_faults import known_faults, raw_sample
 from iqprobe.prompts import conversations, layout
 from iqprobe.prompts.conversations import QUESTION, PastTurn
-from iqprobe.prompts.markers import THOUGHT_MARKER, after, ends_in_open_thought
+from iqprobe.prompts.markers import after, ends_in_open_thought
 
 
 class ServedModel(NamedTuple):
@@ -45,7 +45,7 @@ async def served_model(state: DoctorState) -> ServedModel:
     opening = after(first_turn, QUESTION)
     thinks = _thinks(opening, output, replies, dialects)
     # Under another model's template, only a thought that the model begins by itself says anything about it.
-    if is_foreign and (not thinks or THOUGHT_MARKER.search(opening)):
+    if is_foreign and (not thinks or _holds_thought(opening, dialects)):
         thinks = None
     return ServedModel(dialect, family.name if family else "", thinks)
 
@@ -60,14 +60,18 @@ def _calls_in(texts: Sequence[str], dialects: tuple[Dialect, ...]) -> list[TextC
 
 def _thinks(opening: str, output: str, replies: Sequence[Result], dialects: tuple[Dialect, ...]) -> bool | None:
     """`opening` is the end of the prompt, which opens the assistant's turn."""
-    if ends_in_open_thought(opening) or read_text(output, layout.TOOLS, dialects).thought_marker:
+    if ends_in_open_thought(opening) or _holds_thought(output, dialects):
         return True
     shown = {shows_thinking(each.reply, each.findings, dialects) for each in replies}
     if True in shown:
         return True
-    if THOUGHT_MARKER.search(opening) and not any(map(_is_all_reasoning, replies)):
+    if _holds_thought(opening, dialects) and not any(map(_is_all_reasoning, replies)):
         return True  # the prompt closes the thought, but a request can switch thinking on
     return False if output or False in shown else None
+
+
+def _holds_thought(text: str, dialects: tuple[Dialect, ...]) -> bool:
+    return read_text(text, layout.TOOLS, dialects).thought_marker is not None
 
 
 def _is_all_reasoning(result: Result) -> bool:

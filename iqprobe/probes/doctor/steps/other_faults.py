@@ -41,9 +41,10 @@ async def known_faults(state: DoctorState) -> Faults:
     if not server.actions:
         return Faults(findings)
     control = await _control_reply(state)
-    # The reply may have been cut by doctor's own limit, so only faults that no limit causes are taken from it.
-    if control.reply.stop != "length":
-        findings += [finding for finding in control.findings if finding.is_error or finding.has_tag("leak")]
+    if control.reply.stop != "length":  # the faults of a reply that was cut say nothing about the server
+        levels = state.client.session.rules.levels
+        leaks = [each for each in control.findings if each.has_tag("leak") and levels.get(each.code) != "warning"]
+        findings += [*control.errors, *leaks]
     if raw and raw.is_capped:
         findings.append(Finding("OUTPUT_CAPPED", "a raw completion stops before its limit"))
     if server.has_named_parsers:
