@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from iqprobe.servers.known import SERVERS
+from iqprobe.servers.server import Parsers
 from iqprobe.templates.behaviour import measure
 from iqprobe.templates.flags import choice
 from iqprobe.templates.flags.installed import CannotRunParsers, Reading, default_python
@@ -265,6 +266,13 @@ def test_a_parser_that_is_missing_differs_from_one_that_cannot_run(flags, instal
     install({"hermes": raises})
     done = flags(PLAIN, "--json")
     assert (chosen(done), done.codes) == ((0, False, "hermes", None), ["PARSERS_NOT_RUN"])
+
+
+def test_a_family_with_flags_of_its_own_keeps_its_parsers(flags, install, monkeypatch):
+    own = Parsers("hermes", other_flags=(("--tokenizer-mode", "special"),))
+    monkeypatch.setattr(SERVERS["vllm"], "parsers_for", lambda dialect, family: own)
+    install({"hermes": loses_streamed_calls, "other": READS})
+    assert chosen(flags(PLAIN, "--json")) == (0, False, "hermes", None)
 
 
 def test_a_child_that_dies_proves_nothing(flags, install):

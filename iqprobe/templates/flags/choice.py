@@ -7,7 +7,7 @@ from iqprobe.checks.finish import finish
 from iqprobe.core.errors import BadInput
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
-from iqprobe.dialects.families import Family, family_in_text, family_of_name
+from iqprobe.dialects.families import FAMILIES, Family, family_in_text, family_of_name
 from iqprobe.dialects.rows import Dialect
 from iqprobe.prompts.markers import THOUGHT_MARKER
 from iqprobe.servers.known import SERVERS
@@ -81,6 +81,8 @@ def _family(model_name: str, samples: Samples, dialect: Dialect) -> Family | Non
     """The name counts only if it agrees with the template."""
     if shown := family_in_text(samples.text(samples.tool_loop()), dialect):
         return shown
+    if len(dialect.families) == 1:
+        return next((family for family in FAMILIES if family.name in dialect.families), None)
     named = family_of_name(model_name)
     return named if named and named.dialect_name == dialect.name else None
 
@@ -176,7 +178,7 @@ def _command_notes(flags: ServerFlags) -> Iterator[str]:
         return
     if flags.location.model == UNKNOWN_MODEL:
         yield f"Replace {UNKNOWN_MODEL} with the model's folder or its Hugging Face id."
-    if flags.parsers.plugin:
+    if flags.parsers.plugin and flags.exit_status == 0:  # otherwise the finding's fix says so
         yield f"These parsers come with a plugin: {_pip_install(flags.parsers)}"
     if flags.location.has_own_code:
         yield "The model has code of its own, which iqprobe did not run. The server may need --trust-remote-code."

@@ -113,8 +113,8 @@ class ReplyWriter:
         """What the model writes before and after its reasoning. None if nothing shows that."""
         if shown := self._continuation(_CALLS[:1], variables, THOUGHT):
             opener, _, rest = shown.partition(THOUGHT)
-            if closer := MARKER.search(rest):
-                return opener, rest[: closer.end()]
+            if closing_marker := MARKER.search(rest):
+                return opener, rest[: closing_marker.end()]
         dialect, template = self._behaviour.dialect, self._samples.renderer.template
         if dialect and dialect.thought:
             form = dialect.thought

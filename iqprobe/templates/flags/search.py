@@ -66,6 +66,9 @@ class ParserSearch:
     def _candidates(self, own: Parsers | None, bare_call: SampleReply) -> Iterator[Parsers]:
         if own and self.is_installed(own):
             yield own
+            # Such flags change how the server builds the prompt, so the template's samples can't overrule them.
+            if own.other_flags:
+                return
         for tool in islice(self._tools_that_read(bare_call, own), _TOOL_PARSERS_TRIED):
             base = own if own and own.tool == tool else Parsers(tool)
             for reasoning in self._reasoning_names(tool, own):
