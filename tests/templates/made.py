@@ -60,3 +60,17 @@ def request(arguments=ORDER, **fields):
         {"role": "tool", "tool_call_id": "a1", "content": "On its way."},
     ]
     return {"messages": messages, "tools": TOOLS, **fields}
+
+
+def strict_template():
+    """It takes one system message, at the start, and no two user messages in a row."""
+    checks = """\
+{%- for m in messages %}
+    {%- if m.role == 'developer' or (m.role == 'system' and not loop.first) %}
+        {{- raise_exception('A system message must come first.') }}
+    {%- elif m.role == 'user' and not loop.first and messages[loop.index0 - 1].role == 'user' %}
+        {{- raise_exception('Roles must alternate.') }}
+    {%- endif %}
+{%- endfor %}
+"""
+    return checks + template()

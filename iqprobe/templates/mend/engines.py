@@ -16,6 +16,7 @@ from iqprobe.templates.mend.tags import Edit, Source, Tag, edited, overlap, repl
 _EQUIVALENTS = {"min": "sort | first", "max": "sort | last", "count": "length", "d": "default"}
 _LACKING_FILTERS = ("format", "sum", "unique", "round", "truncate", "batch", "groupby", "center", "e", "escape")
 _LACKING_METHODS = ("format", "find", "count", "index", "join", "splitlines", "partition", "isdigit", "removeprefix")
+_SCHEMA_TYPES = ("string", "number", "integer", "boolean", "array", "object")
 _JSON_READERS = ("fromjson", "from_json")
 _LIST_METHODS = ("append", "extend", "insert", "pop")
 
@@ -37,6 +38,29 @@ def unportable(source: Source) -> Iterator[Unportable]:
         for dot in tag.find("."):
             if tag.text_at(dot + 1) in _LACKING_METHODS and tag.text_at(dot + 2) == "(":
                 yield Unportable(f"the method `{tag.text_at(dot + 1)}`", "llama.cpp", tag.start)
+        yield from _tests_of_presence(tag)
+        yield from _tests_of_a_missing_type(source, tag)
+
+
+def _tests_of_presence(tag: Tag) -> Iterator[Unportable]:
+    """llama.cpp misreads `selectattr('key', 'defined')`. A plain `selectattr('key')` differs only for empty values."""
+    for used in tag.filters("selectattr", "rejectattr"):
+        match tag.tokens[used.start + 1 : used.stop]:
+            case (name, _, key, _, test, end) if test.word in ("defined", "undefined"):
+                selects = (name.text == "selectattr") == (test.word == "defined")
+                plain = f"{'selectattr' if selects else 'rejectattr'}({key.text})"
+                what = f"`{name.text}` with the test `{test.word}`"
+                yield Unportable(what, "llama.cpp", tag.start, replacing([name, end], plain))
+
+
+def _tests_of_a_missing_type(source: Source, tag: Tag) -> Iterator[Unportable]:
+    """llama.cpp raises an error on `type in ['number', 'integer']` if the parameter has no type."""
+    for position in tag.find("in"):
+        is_test = tag.keyword in ("if", "elif") and tag.text_at(position - 1) not in ("not", ")")
+        if is_test and tag.text_at(position + 1) in ("[", "(") and tag.tokens[position + 2].word in _SCHEMA_TYPES:
+            value = tag.tokens[tag.value_start(position - 1) : position]
+            edit = replacing(value, f"({source.of(value)} or '')")
+            yield Unportable("`in` for a value that may be missing", "llama.cpp", tag.start, edit)
 
 
 def _equivalent(source: Source, tag: Tag, used: slice) -> Edit | None:

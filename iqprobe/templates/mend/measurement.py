@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import unescape
 from typing import NamedTuple
 
 from iqprobe.core.finding import Finding
@@ -120,7 +121,9 @@ class Trial:
             return f"the template fails{' at' if prompt.line else ':'} {prompt}"
         if any(mark not in prompt for mark in case.marks):
             return "part of the conversation never reaches the model"
-        if case.topic == "parts" and any(prints_parts_as_list(prompt, re.escape(mark)) for mark in case.marks):
+        if case.topic == "parts" and any(
+            prints_parts_as_list(unescape(prompt), re.escape(mark)) for mark in case.marks
+        ):
             return "the list is written out with its keys"
         if case.topic == "null_content" and "None" in after(prompt, case.marks[0]):
             return 'the template writes "None"'

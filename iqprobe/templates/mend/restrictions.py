@@ -155,7 +155,7 @@ def default_for_absent_field(problem: Problem) -> Iterator[Change]:
         for tag in (*problem.failing, *elsewhere):
             for field in tag.fields(name):
                 tokens = tag.tokens[field]
-                if tag.text_at(field.stop) not in ("is", "=", "==", "|") or tag in problem.failing:
+                if tag.text_at(field.stop) not in ("is", "=", "==") and tag.text_at(field.stop + 1) != "default":
                     edit = replacing(tokens, f"({source.of(tokens)} | default({default}))")
                     yield Change(f"This failed if a request had no `{name}` here.", [edit])
 
