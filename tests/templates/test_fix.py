@@ -57,7 +57,7 @@ PLANTED = {
     "another role for results": ("TOOL_RESULT_DROPPED", "m.role == 'tool'", "m.role == 'ipython'", *OTHER_ROLES),
     "results filtered out": ("TOOL_RESULT_DROPPED", LOOP, LOOP.replace("messages", "messages if m.role != 'tool'")),
     "results refused": ("TEMPLATE_ERROR", TOOL_BRANCH, TOOL_BRANCH + "{{- raise_exception('No.') }}"),
-    "results cut": ("TEMPLATE_CORRUPTS", "'<|open|>user\\n<reply>' ~ m.content", "'<|open|>user\\n<reply>' ~ m.content[:99]"),
+    "results cut": ("TEMPLATE_CORRUPTS", "m.content ~ '</reply>", "m.content[:99] ~ '</reply>"),
     "results escaped": ("TEMPLATE_CORRUPTS", "m.content ~ '</reply>", "m.content | e ~ '</reply>"),
     "no calls": ("TOOL_CALL_DROPPED", CALLS, "[]"),
     "only the first call": ("PARALLEL_CALL_DROPPED", CALLS, f"({CALLS})[:1]"),
@@ -71,7 +71,7 @@ PLANTED = {
     "tools only at first": ("TOOLS_IGNORED", "if tools", "if tools and messages[-1].role != 'tool'"),
     "no opening": ("GENERATION_PROMPT_MISSING", "if add_generation_prompt", "if false"),
     "no end after a call": ("TURN_MARKERS_WRONG", "{{- '<|end|>\\n' }}", "{{- '<|end|>\\n' if not m.tool_calls }}"),
-    "a generator as JSON": ("TEMPLATE_ERROR", "t.function | tojson", "([t] | map(attribute='function') | tojson)[1:-1]"),
+    "a generator": ("TEMPLATE_ERROR", "t.function | tojson", "([t] | map(attribute='function') | tojson)[1:-1]"),
     "append and pop": (
         "TEMPLATE_ERROR", LOOP,
         "{%- set kept = [0] %}{%- for m in messages %}{%- set _ = kept.append(m) %}{%- endfor %}"

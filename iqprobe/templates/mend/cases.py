@@ -142,6 +142,8 @@ def _forms() -> Iterator[Case]:
     yield plain
     yield unconverted("string_arguments", "arguments as a JSON string", _USER, *_ROUND, same_as=plain.request)
     yield unconverted("null_content", "null content beside a call", _USER, _call(_ARGUMENTS, content=None), _result())
+    bare_call = {key: value for key, value in _CALL.items() if key != "content"}
+    yield unconverted("null_content", "a call with no content", _USER, bare_call, _result())
     conversations = {
         "user": [_USER],
         "system": [_SYSTEM, _USER],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from iqprobe.prompts.conversations import ANSWER, FOLLOW_UP, QUESTION, control, message
+from iqprobe.prompts.conversations import ANSWER, FOLLOW_UP, QUESTION, chat, control, message
 from iqprobe.prompts.markers import THOUGHT_MARKER, after, between
 from iqprobe.templates.mend.draft import Change
 from iqprobe.templates.mend.problem import Problem
@@ -42,7 +42,7 @@ def open_as_past_answers(problem: Problem) -> Iterator[Change]:
 
 def _header(problem: Problem) -> str:
     asked = control() | {"add_generation_prompt": False}
-    answered = asked | {"messages": [*asked["messages"], message("assistant", ANSWER), message("user", FOLLOW_UP)]}
+    answered = asked | chat(message("user", QUESTION), message("assistant", ANSWER), message("user", FOLLOW_UP))
     header = between(problem.render(answered), QUESTION, ANSWER).removeprefix(after(problem.render(asked), QUESTION))
     thought = THOUGHT_MARKER.search(header)  # a past answer's empty thought would keep the model from thinking
     return header[: thought.start()] if thought else header

@@ -19,17 +19,18 @@ from iqprobe.templates.messages import OTHER_RESULT_ROLES, REASONING_KEYS
 
 # The optional fields of a system or user message, and of any message.
 _INPUT_KEYS = ("name", "tools")
-_ALL_KEYS = (*_INPUT_KEYS, "tool_calls", "tool_call_id", *REASONING_KEYS, "prefix")
+_CALL_KEYS = ("tool_calls", "tool_call_id")
+_ALL_KEYS = (*_INPUT_KEYS, *_CALL_KEYS, *REASONING_KEYS, "prefix")
 _INSTRUCTION_ROLES = "['system', 'developer']"
 _PREVIOUS = "mended.turns[-1]"
 
 
 def _copy(source: Source, of: str = "turn", keys: Sequence[str] = _ALL_KEYS, /, **changed: str) -> str:
-    """A message with some fields changed. Of its optional fields, those that the template reads are kept."""
+    """A message with some fields changed. Of its optional fields, those that the template or a mend reads are kept."""
     fields = {"role": f"{of}.role", "content": f"{of}.content"} | changed
     entries = [f"'{key}': {value}" for key, value in fields.items()]
     for key in keys:
-        if key not in fields and source.reads_field(key):
+        if key not in fields and (key in _CALL_KEYS or source.reads_field(key)):
             # Templates ask whether a message has a key, so an absent one must stay absent.
             entries.append(f"('{key}' if '{key}' in {of} else ''): {of}['{key}']")
     return f"{{{', '.join(entries)}}}"
@@ -146,7 +147,8 @@ def join_parts(problem: Problem) -> Iterator[Change]:
         roles.append("developer")
     why = "The template misreads content that is a list of text parts, so the parts are joined."
     is_text = "turn.content | selectattr('type', 'equalto', 'text') | list | length == turn.content | length"
-    condition = f"turn.role in {roles} and turn.content is sequence and turn.content is not string and {is_text}"
+    is_list = "turn.content is defined and turn.content is sequence and turn.content is not string"
+    condition = f"turn.role in {roles} and {is_list} and {is_text}"
     joined = "turn.content | map(attribute='text') | join('\\n')"
     yield _rewrite(problem, Stage.CONTENT, why, condition, content=joined)
 
@@ -159,7 +161,9 @@ def string_as_parts(problem: Problem) -> Iterator[Change]:
 
 def null_as_empty(problem: Problem) -> Iterator[Change]:
     why = "The template mishandles null content, so it becomes an empty string."
-    yield _rewrite(problem, Stage.CONTENT, why, "turn.content is not defined or turn.content is none", content="''")
+    is_absent, is_null = "turn.content is not defined", "turn.content is none"
+    for condition in (f"{is_absent} or {is_null}", is_null, is_absent):
+        yield _rewrite(problem, Stage.CONTENT, why, condition, content="''")
 
 
 def empty_as_null(problem: Problem) -> Iterator[Change]:

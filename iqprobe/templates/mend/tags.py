@@ -132,7 +132,8 @@ class Source:
             self._read()
 
     def _read(self) -> None:
-        position, opener, inside = 0, Token("", "", 0), []
+        position, opener = 0, Token("", "", 0)
+        inside: list[Token] = []
         for _, kind, text in Environment().lex(self.text):
             # The lexer leaves out only white space, so the next occurrence is the token.
             token = Token(kind, text.strip(), self.text.index(text.strip(), position))
