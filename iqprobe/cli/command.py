@@ -77,6 +77,7 @@ def command(
             for key, group in groups.items():
                 values[key] = group(**{name: values.pop(name) for name in inspect.signature(group).parameters})
             output = values.get("output") or Output()
+            output.command = command_name
             try:
                 if each_endpoint and values["options"].has_several_endpoints:
                     from iqprobe.cli.each_endpoint import run_on_each

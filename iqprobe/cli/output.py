@@ -21,6 +21,7 @@ Label = Callable[[Outcome], Outcome]
 @dataclass
 class Output:
     as_json: Json = False
+    command: str = field(default="", init=False)
     _label: Label | None = field(default=None, init=False)
 
     @contextmanager
@@ -75,7 +76,7 @@ class CiOutput(Output):
         if self.summary:
             from iqprobe.report.job_summary import JobSummaryReporter
 
-            yield JobSummaryReporter(self.summary)
+            yield JobSummaryReporter(self.summary, self.command)
 
 
 @dataclass

@@ -18,8 +18,8 @@ _MOST_CASES = 30  # a job's page has a size limit
 class JobSummaryReporter(Reporter):
     """It appends, since the steps of a job may share one file."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, command: str) -> None:
+        self._path, self._command = path, command
         self._cases: list[CiCase] = []
 
     def add(self, outcome: Outcome) -> None:
@@ -28,15 +28,15 @@ class JobSummaryReporter(Reporter):
     def close(self) -> None:
         if not self._cases:
             return
-        text = "\n\n".join([_table(self._cases), *_details(self._cases)])
+        text = "\n\n".join([_table(self._cases, self._command), *_details(self._cases)])
         with storing(self._path):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("a", encoding="utf-8") as file:
                 file.write(f"\n{text}\n")
 
 
-def _table(cases: Sequence[CiCase]) -> str:
-    lines = ["| iqprobe | Result | Passed | Failed | Not tested | Skipped |", "|---|---|---|---|---|---|"]
+def _table(cases: Sequence[CiCase], command: str) -> str:
+    lines = [f"| iqprobe {command} | Result | Passed | Failed | Not tested | Skipped |", "|---|---|---|---|---|---|"]
     for suite in dict.fromkeys(case.suite for case in cases):
         members = [case for case in cases if case.suite == suite]
         statuses = Counter(exit_status(case.findings) for case in members)

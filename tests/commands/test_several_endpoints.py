@@ -110,4 +110,4 @@ def test_a_reused_name_keeps_every_earlier_run(cli, fake):
 def test_the_summary_is_appended_to(cli, fake, save):
     save("s.md", "Earlier step\n")
     cli("ping", "--base-url", fake(completion("Hi.")).url, "--summary", "s.md")
-    assert Path("s.md").read_text().startswith("Earlier step\n\n| iqprobe |")
+    assert Path("s.md").read_text().startswith("Earlier step\n\n| iqprobe ")
