@@ -12,8 +12,7 @@ from typing import Any
 
 import iqprobe
 from benchmarks import inputs
-from benchmarks.measure import Figure, best_cpu, faster
-from iqprobe.dialects.shapes import write_call
+from benchmarks.measure import Figure, NoInput, best_cpu, faster
 from iqprobe.dialects.table import DIALECTS
 from iqprobe.servers.sglang import Sglang
 
@@ -69,12 +68,14 @@ def _worst(work: str, times: dict[str, list[float]], peer: str, target: float) -
 
 
 def parse_text(_: Path, cases_file: Path | None = None) -> Iterator[Figure]:
+    if cases_file is None:
+        raise NoInput("it needs --cases, a JSONL of model outputs")
     logging.disable()
     warnings.simplefilter("ignore")
     from llm_router_utils.sglang.srt.entrypoints.openai.protocol import Tool
     from llm_router_utils.sglang.srt.function_call.function_call_parser import FunctionCallParser
 
-    cases = [json.loads(line) for line in cases_file.read_bytes().splitlines() if line] if cases_file else _written()
+    cases = [json.loads(line) for line in cases_file.read_bytes().splitlines() if line]
     cases = [case for case in cases if case["family"] in _SGLANG_PARSERS and case.get("kind") in (None, "well-formed")]
     told = [([Tool(**tool) for tool in _tools_of(case)], _SGLANG_PARSERS[case["family"]]) for case in cases]
     # A few texts make a pattern of the peer's backtrack for most of a second, which would drown all the rest.
@@ -111,13 +112,3 @@ def _tools_of(case: inputs.Json) -> list[inputs.Json]:
     """SGLang reads no call to a tool that it was not given."""
     bare = [{"type": "function", "function": {"name": call["name"], "parameters": {}}} for call in case["calls"]]
     return case.get("tools") or bare
-
-
-def _written() -> list[inputs.Json]:
-    calls = [{"name": "save_note", "args": json.loads(inputs.note(length))} for length in (10, 40, 120, 600)]
-    return [
-        {"family": row.families[0], "text": write_call(row, **call), "calls": [call], "tools": [inputs.tool()]}
-        for row in DIALECTS.values()
-        for call in calls
-        if row.name in Sglang.parsers and row.families
-    ]

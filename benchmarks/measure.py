@@ -22,6 +22,10 @@ class NotRun(Exception):
     """Why a row has no figure."""
 
 
+class NoInput(Exception):
+    """The row needs files that the project does not ship. That is an error only if the row was named."""
+
+
 class Figure(NamedTuple):
     work: str
     ours: str
@@ -71,6 +75,12 @@ def median_walls(*commands: Sequence[str], folder: Path, rounds: int = 21) -> li
     """The first round only fills the bytecode cache."""
     times = [[run(command, folder).seconds for command in commands] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+
+
+def least_cpu(*commands: Sequence[object], folder: Path, rounds: int, statuses: Sequence[int] = (0,)) -> list[float]:
+    """Of each whole process, with the children that it waited for."""
+    times = [[run(command, folder, statuses).cpu for command in commands] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
 
 
 @cache

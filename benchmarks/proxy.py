@@ -1,18 +1,21 @@
-"""A paced stream through `iqprobe proxy`, against the same stream direct."""
+"""Traffic through `iqprobe proxy`, against the same traffic direct."""
 
 import asyncio
+import http.client
+import os
 import re
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from benchmarks import traffic
 from benchmarks.measure import IQPROBE, Figure, environment, shown
-from benchmarks.server import chunked, serving
+from benchmarks.server import chunked, serving, serving_in_turn, whole
 
 EVENTS = 1000
 GAPS = (0.005, 0.001)  # a fast model, and one of the fastest
@@ -53,7 +56,7 @@ def _proxy(upstream: str, exchanges: int) -> Iterator[str]:
             process.terminate()
             log = process.communicate()[0]
     if f"{exchanges} passed" not in log:
-        raise RuntimeError(f"the proxy did not check every stream: {log[-500:]}")
+        raise RuntimeError(f"the proxy did not check every exchange: {log[-500:]}")
 
 
 def paced(_: Path) -> Iterator[Figure]:
@@ -71,3 +74,31 @@ def _figures(gap: float) -> Iterator[Figure]:
             work = f"`proxy`, {EVENTS:,} events {gap * 1000:g} ms apart, {clients} at once"
             ratio, target = through / direct, f"at most {TARGET}"
             yield Figure(work, shown(through), f"direct: {shown(direct)}", f"{ratio:.3f}", target, ratio <= TARGET)
+
+
+def conversation(_: Path) -> Iterator[Figure]:
+    for turns in (10, 500):
+        requests, replies = zip(*traffic.conversation(turns), strict=True)
+        with serving_in_turn([whole(reply) for reply in replies]) as upstream:
+            _send_each(upstream, requests)  # waits for the server to start
+            direct, cpu_before = _send_each(upstream, requests), _children_cpu()
+            with _proxy(upstream, turns) as url:
+                through = _send_each(url, requests)
+            cpu = _children_cpu() - cpu_before
+        work = f"`proxy`, a turn of {turns}, requests of up to {len(requests[-1]) / 1000:.0f} KB"
+        ours = f"{shown(through / turns)}, and {shown(cpu / turns)} of CPU"
+        yield Figure(work, ours, f"direct: {shown(direct / turns)}", f"{shown((through - direct) / turns)} added")
+
+
+def _send_each(url: str, requests: Sequence[bytes]) -> float:
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        started = time.perf_counter()
+        for request in requests:
+            connection.request("POST", "/v1/chat/completions", request)
+            connection.getresponse().read()
+        return time.perf_counter() - started
+
+
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import iqprobe
 from benchmarks import inputs
-from benchmarks.measure import IQPROBE, Figure, best_cpu, run, shown
+from benchmarks.measure import IQPROBE, Figure, best_cpu, least_cpu, run, shown
 from benchmarks.server import serving, whole
 
 # "About ten": past the processor's caches, a bare json.loads of 5 MB itself takes 14 times that of a tenth.
@@ -88,7 +88,7 @@ def _command_times(folder: Path, scale: int) -> dict[str, float]:
             "`diff`, bulk runs of 5,000": "diff bulk bulk",
         }
         return {
-            work: min(run([*IQPROBE, *words.split()], folder, [0, 1]).cpu for _ in range(3))
+            work: least_cpu([*IQPROBE, *words.split()], folder=folder, rounds=3, statuses=(0, 1))[0]
             for work, words in commands.items()
         }
 

@@ -5,7 +5,8 @@ import multiprocessing
 import re
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from itertools import cycle
 
 _LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
 _OK = b"HTTP/1.1 200 OK\r\ncontent-type: %s\r\n%s\r\n\r\n"
@@ -22,8 +23,9 @@ def chunked(events: Sequence[bytes]) -> list[bytes]:
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, pieces: Sequence[bytes], gap: float) -> None:
-        self._pieces, self._gap, self._received = pieces, gap, bytearray()
+    def __init__(self, replies: Iterator[Sequence[bytes]], gap: float) -> None:
+        self._replies, self._gap, self._received = replies, gap, bytearray()
+        self._pieces: Sequence[bytes] = ()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
@@ -36,6 +38,7 @@ class _Connection(asyncio.Protocol):
             length = _LENGTH.search(self._received, 0, head)
             if len(self._received) >= head + 4 + (int(length[1]) if length else 0):
                 self._received.clear()
+                self._pieces = next(self._replies)
                 self._schedule(0, asyncio.get_running_loop().time())
 
     def _schedule(self, position: int, began: float) -> None:
@@ -49,17 +52,22 @@ class _Connection(asyncio.Protocol):
                 self._schedule(position + 1, began)
 
 
-def _serve(listener: socket.socket, pieces: Sequence[bytes], gap: float) -> None:
-    loop = asyncio.new_event_loop()
-    loop.run_until_complete(loop.create_server(lambda: _Connection(pieces, gap), sock=listener, backlog=1024))
+def _serve(listener: socket.socket, replies: Sequence[Sequence[bytes]], gap: float) -> None:
+    loop, in_turn = asyncio.new_event_loop(), cycle(replies)
+    loop.run_until_complete(loop.create_server(lambda: _Connection(in_turn, gap), sock=listener, backlog=1024))
     loop.run_forever()
 
 
-@contextmanager
-def serving(pieces: Sequence[bytes], gap: float = 0) -> Iterator[str]:
+def serving(pieces: Sequence[bytes], gap: float = 0) -> AbstractContextManager[str]:
     """Yield the base URL of a server that answers any request with these pieces, waiting `gap` before each."""
+    return serving_in_turn([pieces if gap else [b"".join(pieces)]], gap)
+
+
+@contextmanager
+def serving_in_turn(replies: Sequence[Sequence[bytes]], gap: float = 0) -> Iterator[str]:
+    """Each request gets the next reply, and after the last one they begin again."""
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-        arguments = (listener, pieces if gap else [b"".join(pieces)], gap)
+        arguments = (listener, replies, gap)
         process = multiprocessing.get_context("spawn").Process(target=_serve, args=arguments, daemon=True)
         process.start()
         try:
