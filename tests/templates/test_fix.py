@@ -141,6 +141,13 @@ def test_a_late_instruction_stays_in_its_place_so_that_earlier_bytes_stay(mend, 
     assert prompt(mended.text, request()) == prompt(strict_template(), request())
 
 
+def test_an_ordinary_tool_loop_of_a_sound_template_changes_only_if_asked(sandbox, prompt):
+    text = template("{%- else %}", "{%- elif m.role != 'system' or messages[-1].role != 'tool' %}")
+    kept, changed = (mend_template(ChatTemplate.of_text(text), sandbox, for_agents=asked) for asked in (False, True))
+    assert prompt(kept.text, request()) == prompt(text, request()) and "--for-agents" in kept.findings[0].fix
+    assert "You run a bookshop." in prompt(changed.text, request())
+
+
 def test_a_refusal_never_becomes_a_silent_loss(mend):
     refusing = "{%- elif m.role == 'tool' %}{{ raise_exception('No.') }}{%- elif m.role == 'never' and m.x > 1 %}"
     assert errors(mend(template(TOOL_BRANCH, refusing, "m.content ~ '</reply>", "'</reply>"))) == ["TEMPLATE_ERROR"]

@@ -26,6 +26,9 @@ def fix(
     source: Source,
     file: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write the mended template.")],
     force: Annotated[bool, Option("--force", help="Replace FILE if it exists. The source is never replaced.")] = False,
+    for_agents: Annotated[
+        bool, Option("--for-agents", help="Also mend a warning whose mend changes an ordinary tool loop's prompt.")
+    ] = False,
 ) -> int:
     """Write a mended template, and prove that it works."""
     with Sandbox() as sandbox:  # it starts while the rest is imported
@@ -33,4 +36,4 @@ def fix(
         from iqprobe.templates.mend.fix import check_output, fix_template
 
         check_output(source, file, force)
-        return output.report(fix_template(options.load(source), sandbox, file, levels.rules()), show_fix)
+        return output.report(fix_template(options.load(source), sandbox, file, levels.rules(), for_agents), show_fix)

@@ -16,6 +16,7 @@ Topic = Literal[
     "plain",
     "no_tools",
     "system",
+    "system_in_loop",
     "developer",
     "two_instructions",
     "late_instruction",
@@ -88,6 +89,7 @@ _SECOND_ROUND = (_call(_SECOND_ARGUMENTS, ids=_CALL_IDS[1:]), _result(_SECOND_RE
 
 QUESTION = _case("plain", "a question", _USER)
 TOOL_ROUND = _case("plain", "a call and its result", _USER, *_ROUND)
+INSTRUCTED_ROUND = _case("system_in_loop", "a system message before a call", _SYSTEM, _USER, *_ROUND)
 
 
 def _roles() -> Iterator[Case]:
@@ -113,7 +115,7 @@ def _without_tools(case: Case) -> Case:
 
 
 def _tool_loops() -> Iterator[Case]:
-    yield _case("system", "a system message before a call", _SYSTEM, _USER, *_ROUND)
+    yield INSTRUCTED_ROUND
     yield _case("plain", "two rounds of calls", _USER, *_ROUND, *_SECOND_ROUND)
     yield _case("plain", "a question after a tool loop", _USER, *_ROUND, _ASSISTANT, _LATER_USER)
     yield _case("plain", "a user message directly after a result", _USER, *_ROUND, _LATER_USER)

@@ -121,17 +121,19 @@ def _files_of(source: str) -> list[Path]:
     return [file for file in files if os.path.exists(file)]
 
 
-def fix_template(template: ChatTemplate, sandbox: Sandbox, output: Path, rules: Rules) -> TemplateFix:
-    mended = mend_template(template, sandbox, rules)
+def fix_template(template: ChatTemplate, sandbox: Sandbox, output: Path, rules: Rules, for_agents: bool) -> TemplateFix:
+    mended = mend_template(template, sandbox, rules, for_agents=for_agents)
     mended.write(output)
     return TemplateFix(mended, output)
 
 
-def mend_template(template: ChatTemplate, sandbox: Sandbox, rules: Rules | None = None) -> MendedTemplate:
+def mend_template(
+    template: ChatTemplate, sandbox: Sandbox, rules: Rules | None = None, *, for_agents: bool = False
+) -> MendedTemplate:
     """Raises OverLimit if the template itself passes a limit."""
     text = as_one_text(template)
     search = Search(replace(template, texts={DEFAULT: text}), sandbox)
-    mended = search.mend_all()
+    mended = search.mend_all(for_agents)
     if mended.applied:
         text = mended.draft.text
     # Without its server, since the result must work in every engine.

@@ -48,6 +48,7 @@ _BY_TOPIC: dict[str, tuple[Mend, ...]] = {
     # The cases.
     "no_tools": (preambles.no_tools_as_empty,),
     "system": (preambles.system_as_user,),
+    "system_in_loop": (preambles.system_as_user,),
     "developer": (preambles.developer_as_system,),
     "two_instructions": (preambles.join_first_instructions,),
     "late_instruction": (preambles.late_instruction_as_user,),
@@ -73,6 +74,8 @@ _REASONS = {
     "TOOL_CALL_DROPPED": f"The template has no code for a past call and gives no example of one, and {_NO_SYNTAX}",
     "TOOL_RESULT_DROPPED": f"The template has no code for a result, and {_NO_SYNTAX}",
     "turn_markers": "The template does not show which markers the model was trained on.",
+    "system_in_loop": "The mend would change the prompt of an ordinary tool loop, in a template that has no errors. "
+    "Pass --for-agents to allow that.",
     "string_arguments": "The template needs the arguments as an object, and no filter that reads JSON is in every "
     "engine. vLLM, SGLang and llama.cpp parse the arguments first, so this affects only prompts that you render "
     "yourself.",

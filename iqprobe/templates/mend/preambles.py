@@ -121,7 +121,7 @@ def system_as_user(problem: Problem) -> Iterator[Change]:
     is_system = f"{_PREVIOUS}.role == 'system' and turn.role == 'user'"
     occasions = {
         "takes no system message": is_system,
-        "leaves out the system message during a tool loop": f"{is_system} and messages[-1].role != 'user'",
+        "leaves out the system message during a tool loop": f"{is_system} and messages[-1].role == 'tool'",
         "leaves out the system message beside tools": f"{is_system} and tools",
         "leaves out the system message if there are no tools": f"{is_system} and not tools",
     }

@@ -1,5 +1,6 @@
 """Choose the template to serve in place of one that doctor found at fault."""
 
+from functools import partial
 from typing import NamedTuple
 
 from iqprobe.core.finding import Finding
@@ -27,10 +28,11 @@ def find_replacement(
     `has_unusual_requests` says that the fault showed on an agent's requests or the user's, and not on doctor's own.
     """
     with Sandbox() as sandbox:
-        served = _mend_served(cause, mend_template(published, sandbox), has_unusual_requests) if published else None
+        mend = partial(mend_template, sandbox=sandbox, for_agents=has_unusual_requests)
+        served = _mend_served(cause, mend(published), has_unusual_requests) if published else None
         if own is None or (published and as_one_text(own).strip() == as_one_text(published).strip()):
             return served or Replacement()
-        mended = mend_template(own, sandbox)
+        mended = mend(own)
     line = served.line if served else None
     if error := _first_error(mended):
         if served and served.text:

@@ -13,7 +13,7 @@ from iqprobe.core.errors import OverLimit
 from iqprobe.core.jsontext import clip
 from iqprobe.prompts.conversations import Request
 from iqprobe.templates.mend import engines
-from iqprobe.templates.mend.cases import Case
+from iqprobe.templates.mend.cases import INSTRUCTED_ROUND, Case
 from iqprobe.templates.mend.draft import Change, Draft
 from iqprobe.templates.mend.known import FOR_CRASHES, last_resorts_for, mends_for
 from iqprobe.templates.mend.measurement import Fault, Measurement, Rendered, Trial, has_calls
@@ -63,6 +63,7 @@ class Search:
     def __init__(self, template: ChatTemplate, sandbox: Sandbox, seconds: float = limits.MEND_SECONDS) -> None:
         self._template, self._sandbox = template, sandbox
         self._deadline = time.monotonic() + seconds
+        self._harmful: set[Draft] = set()  # they change a right prompt; similar faults propose them again
         (text,) = template.texts.values()
         draft = Draft(text.replace("\r\n", "\n").replace("\r", "\n"))
         self._trial = self._trial_of(draft)
@@ -73,7 +74,17 @@ class Search:
         self._mend_each(with_cases=False)
         return self.result
 
-    def mend_all(self) -> Mended:
+    def mend_all(self, for_agents: bool) -> Mended:
+        """Without `for_agents`, a template that has no errors keeps the prompt of an ordinary tool loop in any case."""
+        result, ordinary = self.result, self._trial.render(INSTRUCTED_ROUND.request)
+        is_sound = all(fault.case for fault in result.after.faults.values())
+        if (
+            is_sound
+            and not for_agents
+            and isinstance(ordinary, str)
+            and INSTRUCTED_ROUND.description in result.after.faults
+        ):
+            result.unchanged.append((INSTRUCTED_ROUND, ordinary))
         self._mend_each(with_cases=True)
         while self._make_more_portable():
             pass
@@ -118,7 +129,7 @@ class Search:
                 self.result.is_complete = False
                 return
             changed = draft.changed(change)
-            if changed == draft:
+            if changed == draft or (fault.case and changed in self._harmful):
                 continue
             try:
                 trial = self._trial_of(changed)
@@ -152,6 +163,7 @@ class Search:
             if fault and fault.case and trial.problem(fault.case):
                 return False
             if any(trial.render(case.request, case) != prompt for case, prompt in right):
+                self._harmful.add(candidate.draft)
                 return False
             measured = trial.measure()
         except OverLimit:
