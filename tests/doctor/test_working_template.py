@@ -60,7 +60,10 @@ def test_an_agent_gets_the_models_own_template_mended():
 
 def test_a_modelfile_keeps_the_weights_and_parameters_but_no_renderer():
     present = '# FROM m:latest\nFROM /blobs/sha256-1\nTEMPLATE """\nFROM here"""\nRENDERER x\nPARAMETER num_ctx 9\n'
+    present += 'SYSTEM "Be kind.\nTEMPLATE or not."\n'
     written = with_go_template(present, ChatTemplate.of_text(template()))
-    assert written.startswith('FROM /blobs/sha256-1\nPARAMETER num_ctx 9\nTEMPLATE """{{ if and .Tools .System }}')
+    assert written.startswith(
+        'FROM /blobs/sha256-1\nPARAMETER num_ctx 9\nSYSTEM "Be kind.\nTEMPLATE or not."\nTEMPLATE """{{'
+    )
     assert '{{ if .ToolCalls }}<tool_call>{"name": "{{ range' in written and "RENDERER" not in written
     assert with_go_template(present, ChatTemplate.of_text(template(call=TAG_CALL))) is None

@@ -4,15 +4,19 @@ Every piece of text is cut out of prompts that the Jinja template rendered. That
 tools as JSON before the first question and writes calls as JSON, which is also the syntax that Ollama's parser reads.
 """
 
+import re
+
 from iqprobe.core.jsontext import dump_json
 from iqprobe.prompts.markers import between
-from iqprobe.templates.layout import Layout, measure_layout
+from iqprobe.templates.layout import Delimiters, Layout, measure_layout
 from iqprobe.templates.render import rendering
 from iqprobe.templates.samples import CALLS, NAMES, QUESTION, SYSTEM, TOOLS, Samples, chat_message
 from iqprobe.templates.source import ChatTemplate
 
 # A RENDERER or PARSER would override the template. A model inherits those from a name, but not from its weights' path.
-_KEPT_INSTRUCTIONS = ("FROM ", "ADAPTER ", "PARAMETER ")
+_REPLACED_INSTRUCTIONS = ("TEMPLATE", "RENDERER", "PARSER")
+# An instruction ends with its line, unless its value is in quotes.
+_INSTRUCTION = re.compile(r'''^([A-Z]+) (?:\w+ )?(?:""".*?"""|"[^"]*"|[^\n]*)''', re.MULTILINE | re.DOTALL)
 
 
 class _NotTranslatable(Exception):
@@ -26,8 +30,7 @@ def with_go_template(modelfile: str, template: ChatTemplate) -> str | None:
             go = _go_template(Samples(renderer))
         except _NotTranslatable:
             return None
-    outside_texts = "\n".join(modelfile.split('"""')[::2])
-    kept = [line for line in outside_texts.splitlines() if line.startswith(_KEPT_INSTRUCTIONS)]
+    kept = [found[0] for found in _INSTRUCTION.finditer(modelfile) if found[1] not in _REPLACED_INSTRUCTIONS]
     return "\n".join([*kept, f'TEMPLATE """{go}"""', ""])
 
 
@@ -35,16 +38,22 @@ def _go_template(samples: Samples) -> str:
     layout = measure_layout(samples)
     if layout.result is None:
         raise _NotTranslatable
-    heads = [_head(samples, layout, system, tools) for tools in (True, False) for system in (True, False)]
-    user, assistant, result = (tuple(map(_text, each)) for each in (layout.user, layout.assistant, layout.result))
-    return (
-        "{{ if and .Tools .System }}%s{{ else if .Tools }}%s{{ else if .System }}%s{{ else }}%s{{ end }}" % tuple(heads)  # noqa: UP031
-        + "{{ range .Messages }}"
-        + '{{ if eq .Role "user" }}' + "{{ .Content }}".join(user)
-        + '{{ else if eq .Role "assistant" }}' + ("{{ .Content }}" + _calls(samples)).join(assistant)
-        + '{{ else if eq .Role "tool" }}' + "{{ .Content }}".join(result)
-        + "{{ end }}{{ end }}" + _text(layout.generation_prompt)
-    )  # fmt: skip
+    pieces = [
+        "{{ if and .Tools .System }}" + _head(samples, layout, has_system=True, has_tools=True),
+        "{{ else if .Tools }}" + _head(samples, layout, has_system=False, has_tools=True),
+        "{{ else if .System }}" + _head(samples, layout, has_system=True, has_tools=False),
+        "{{ else }}" + _head(samples, layout, has_system=False, has_tools=False),
+        "{{ end }}{{ range .Messages }}",
+        '{{ if eq .Role "user" }}' + _turn(layout.user),
+        '{{ else if eq .Role "assistant" }}' + _turn(layout.assistant, _calls(samples)),
+        '{{ else if eq .Role "tool" }}' + _turn(layout.result),
+        "{{ end }}{{ end }}" + _text(layout.generation_prompt),
+    ]
+    return "".join(pieces)
+
+
+def _turn(delimiters: Delimiters, calls: str = "") -> str:
+    return _text(delimiters.open) + "{{ .Content }}" + calls + _text(delimiters.close)
 
 
 def _head(samples: Samples, layout: Layout, has_system: bool, has_tools: bool) -> str:

@@ -11,7 +11,7 @@ from iqprobe.core.finding import Finding
 from iqprobe.probes.doctor.step import DoctorState, step
 from iqprobe.probes.doctor.steps.connection import inspector
 from iqprobe.probes.doctor.steps.other_faults import known_faults
-from iqprobe.store.files import write_atomically
+from iqprobe.store.files import write_whole
 from iqprobe.templates.source import ChatTemplate
 
 _TEMPLATE_FILE, _MODELFILE = "chat_template.jinja", "Modelfile"
@@ -93,7 +93,6 @@ def _write_modelfile(state: DoctorState, modelfile: str, faults: list[Finding]) 
 
 
 def _store(state: DoctorState, name: str, text: str) -> str:
-    """It is not masked, since a template must keep every byte."""
     path = (state.client.session.run.folder / name).absolute()
-    write_atomically(path, text.encode("utf-8", "surrogatepass"))
+    write_whole(path, text.encode("utf-8", "surrogatepass"))
     return str(path)
