@@ -7,7 +7,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.core.exchange import Exchange
 from iqprobe.core.jsontext import json_or_none
 from iqprobe.core.paths import as_text, dig
-from iqprobe.store.credentials import find_secrets
+from iqprobe.store.credentials import in_text, outside_body
 from iqprobe.store.masking import mask_headers, mask_url, protect_recent
 from iqprobe.store.recording import set_decoded_body
 from iqprobe.wire.protocols import CHAT, protocol_of_route
@@ -43,13 +43,13 @@ class CapturedRequest(NamedTuple):
 def captured_exchange(sent: CapturedRequest, status: int, headers: Headers, body: bytes) -> Exchange:
     """From now on, the credentials in its headers and its URL are masked in all output."""
     request = json_or_none(sent.body)
-    all_headers = [*sent.headers, *headers]
-    protect_recent(
-        find_secrets(url=sent.url, headers=all_headers, request=request, body=sent.body.encode("utf-8", "replace"))
-    )
+    model, request_body = as_text(dig(request, "model")), sent.body.encode("utf-8", "replace")
+    protect_recent(outside_body(sent.url, [*sent.headers, *headers], model, request_body))
+    if request is None:  # any other body stays in the exchange, which `load_entry` searches
+        protect_recent(in_text(request_body))
     kept = mask_headers((name.lower(), value) for name, value in headers if name.lower() not in _DROPPED_HEADERS)
     exchange = Exchange(body, request, status, mask_url(sent.url), kept)
-    exchange.model, exchange.stream = as_text(dig(request, "model")) or None, dig(request, "stream") is True
+    exchange.model, exchange.stream = model or None, dig(request, "stream") is True
     if protocol := protocol_of_route(sent.path):
         exchange.protocol = protocol.name
         exchange.model = protocol.routed_model(sent.path) or exchange.model

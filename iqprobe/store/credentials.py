@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
@@ -71,11 +71,16 @@ def find_secrets(
     *, url: str = "", headers: Iterable[tuple[str, str]] = (), request: Any = None, body: bytes = b""
 ) -> list[Secret]:
     """Every credential that one request brings. `request` is its parsed body, and `body` the same as bytes."""
+    model = as_text(dig(request, "model"))
+    in_fields = [secret for secret in _secrets(_field_values(request)) if secret.value != model]
+    return [*outside_body(url, headers, model, body), *in_fields, *in_text(body)]
+
+
+def outside_body(url: str, headers: Iterable[tuple[str, str]], model: str, body: bytes) -> list[Secret]:
+    """The credentials in a request's URL and headers. Its model and its body show which values are ordinary."""
     found = [secret for name, value in headers for secret in _in_header(name, value)]
     found = [secret for secret in found if not (secret.doubtful and secret.value in url)]
-    found += [*in_url(url), *_secrets(_field_values(request, "", in_conversation=False))]
-    model = as_text(dig(request, "model"))
-    return [secret for secret in found if secret.value != model and not secret.is_ordinary_in(body)] + in_text(body)
+    return [secret for secret in (*found, *in_url(url)) if secret.value != model and not secret.is_ordinary_in(body)]
 
 
 def in_text(data: bytes) -> list[Secret]:
@@ -249,23 +254,31 @@ def keys_in_path(path: str) -> list[str]:
     return keys
 
 
-def _field_values(value: Any, name: str, *, in_conversation: bool) -> Iterator[str]:
+def _field_values(request: Any) -> list[str]:
     """The credentials that the fields of a request's body name, at any depth."""
-    if isinstance(value, str):
-        if _may_name_a_credential(name) and _is_credential_field(name, value, in_conversation):
-            yield from _header_values(name, value)
-        elif not in_conversation and value.startswith(("http://", "https://", "ws://", "wss://")):
-            yield from _url_values(value)
-    elif _words(name)[-1] == "headers":
-        for header, text in _header_pairs(value):
-            yield from _header_values(header, text)
-    elif isinstance(value, list):
-        for child in value:
-            yield from _field_values(child, name, in_conversation=in_conversation)
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            if in_conversation or key not in _SCHEMA_FIELDS:  # a schema names fields, and gives them no values
-                yield from _field_values(child, key, in_conversation=in_conversation or key in _CONVERSATION_FIELDS)
+    found: list[str] = []
+    _search_fields([("", request)], found, False)
+    return found
+
+
+def _search_fields(fields: Iterable[tuple[str, Any]], found: list[str], in_conversation: bool) -> None:
+    # A long conversation has thousands of fields, so a string costs no call of this function.
+    for name, value in fields:
+        if not in_conversation and name in _SCHEMA_FIELDS:  # a schema names fields, and gives them no values
+            continue
+        is_conversation = in_conversation or name in _CONVERSATION_FIELDS
+        if isinstance(value, str):
+            if _may_name_a_credential(name) and _is_credential_field(name, value, is_conversation):
+                found += _header_values(name, value)
+            elif not is_conversation and value.startswith(("http://", "https://", "ws://", "wss://")):
+                found += _url_values(value)
+        elif _words(name)[-1] == "headers":
+            for header, text in _header_pairs(value):
+                found += _header_values(header, text)
+        elif isinstance(value, dict):
+            _search_fields(value.items(), found, is_conversation)
+        elif isinstance(value, list):
+            _search_fields(zip(repeat(name), value), found, is_conversation)
 
 
 def _header_pairs(headers: Any) -> Iterator[tuple[str, str]]:

@@ -135,28 +135,33 @@ def read_turns(request: dict[str, Any], *, arguments_as_text: bool = True) -> li
 
 
 def _read_turn(message: dict[str, Any], at: FieldPath, arguments_as_text: bool) -> Turn:
-    turn = Turn(as_text(message.get("role")), at, parts_text(message.get("content")))
+    content = message.get("content")
+    turn = Turn(as_text(message.get("role")), at, parts_text(content))
     turn.result_id = as_text(message.get("tool_call_id")) or None
     turn.result_name = as_text(message.get("tool_name") or message.get("name")) or None
     turn.has_reasoning = "</think>" in (turn.text or "")
     for key in ALL_REASONING_KEYS:
-        if message.get(key) is not None:
+        if key in message and message[key] is not None:
             turn.has_reasoning, turn.reasoning = True, turn.reasoning or as_text(message[key])
-    if isinstance(parts := message.get("content"), list):
-        turn.has_reasoning |= any(dig(part, "type") == "thinking" for part in parts)
+    if isinstance(content, list):
+        turn.has_reasoning |= any(dig(part, "type") == "thinking" for part in content)
     if turn.role == "function" or (turn.result_id and turn.role not in ("tool", "assistant")):
         turn.role, turn.odd_role = "tool", turn.role
     elif turn.role not in _ROLES:
         turn.odd_role = turn.role
-    made = [(call, (*at, "tool_calls", index)) for index, call in enumerate(as_list(message.get("tool_calls")))]
-    for call, call_at in made:
-        custom = dig(call, "type") == "custom"  # free text, with no arguments to read
-        name = as_text(dig(call, "custom" if custom else "function", "name"))
-        arguments, arguments_at = dig(call, "function", "arguments"), (*call_at, "function", "arguments")
-        call_id = as_text(dig(call, "id")) or None
-        turn.calls.append(PastCall(call_id, name, arguments, call_at, arguments_at, arguments_as_text))
-        turn.has_reasoning |= bool(dig(call, "extra_content"))
-    if not made and (name := as_text(dig(message, "function_call", "name"))):
-        call_at, arguments = (*at, "function_call"), dig(message, "function_call", "arguments")
-        turn.calls.append(PastCall(None, name, arguments, call_at, (*call_at, "arguments")))
+    if made := as_list(message.get("tool_calls")):
+        for index, call in enumerate(map(as_dict, made)):
+            turn.calls.append(_read_call(call, (*at, "tool_calls", index), arguments_as_text))
+            turn.has_reasoning |= bool(call.get("extra_content"))
+    elif (function := message.get("function_call")) and (name := as_text(dig(function, "name"))):
+        call_at = (*at, "function_call")
+        turn.calls.append(PastCall(None, name, function.get("arguments"), call_at, (*call_at, "arguments")))
     return turn
+
+
+def _read_call(call: dict[str, Any], at: FieldPath, arguments_as_text: bool) -> PastCall:
+    function = as_dict(call.get("function"))
+    is_custom = call.get("type") == "custom"  # free text, with no arguments to read
+    name = as_text(dig(call, "custom", "name") if is_custom else function.get("name"))
+    call_id, arguments_at = as_text(call.get("id")) or None, (*at, "function", "arguments")
+    return PastCall(call_id, name, function.get("arguments"), at, arguments_at, arguments_as_text)
