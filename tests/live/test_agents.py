@@ -46,7 +46,7 @@ def outline(request, protocol):
     view, tools = PROTOCOLS[protocol].asked(request), request["tools"]
     messages = request[PROTOCOLS[protocol].prompt_key]
     return {
-        "fields": sorted(request),
+        "fields": sorted(request.keys() - {"model"}),
         "limit": view.limit,
         "messages": [(each.get("role") or each["type"], type(each.get("content")).__name__) for each in messages],
         "tool types": {tool.get("type") for tool in tools},
