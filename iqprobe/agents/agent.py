@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from iqprobe.agents.configuration import Configuration, Target
 from iqprobe.agents.shape import Shape
 from iqprobe.core.action import Action
+from iqprobe.core.jsontext import clip
 from iqprobe.core.paths import dig
 from iqprobe.core.result import Result
 
@@ -44,7 +45,6 @@ class Agent:
     settings: Mapping[str, Setting] = field(default_factory=dict)  # by the name of the feature that each turns off
     fallbacks: tuple[Fallback, ...] = ()
     tolerates: tuple[str, ...] = ()  # errors in a reply that it reads past
-    fails_on: tuple[str, ...] = ()  # warnings about a reply that stop it
     # What else stops it in a streamed reply, as words that complete "it can't read ...".
     cannot_read: Callable[[Result], str | None] = lambda result: None
 
@@ -54,5 +54,14 @@ def missing_event(result: Result, event: str) -> str | None:
     return f"a stream without the event {event}" if is_missing else None
 
 
-def finish_reason(result: Result) -> Any:
+def missing_finish_reason(result: Result) -> str | None:
+    return None if _finish_reason(result) else "a stream without a finish reason"
+
+
+def unknown_finish_reason(result: Result, known: tuple[str, ...]) -> str | None:
+    reason = _finish_reason(result)
+    return f"the finish reason {clip(str(reason))!r}" if reason and reason not in known else None
+
+
+def _finish_reason(result: Result) -> Any:
     return dig(result.reply.document, "choices", 0, "finish_reason")

@@ -2,12 +2,15 @@
 
 from typing import Any
 
-from iqprobe.agents.agent import Agent, Setting
+from iqprobe.agents.agent import Agent, Setting, missing_finish_reason, unknown_finish_reason
 from iqprobe.agents.configuration import Configuration, Target, as_json
 from iqprobe.agents.shape import Message, Shape, Size
+from iqprobe.core.result import Result
 
 _KEY_VARIABLE = "LOCAL_API_KEY"
 _LIMIT = 32000
+# After any other finish reason, or none, it asks the model again without end.
+_FINISH_REASONS = ("stop", "length", "content_filter", "tool_calls", "function_call")
 
 
 def _configure(target: Target) -> Configuration:
@@ -16,6 +19,10 @@ def _configure(target: Target) -> Configuration:
     provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {target.model: model}}
     content = as_json({"model": f"local/{target.model}", "provider": {"local": provider}})
     return target.configuration(["opencode"], _KEY_VARIABLE, file="~/.config/opencode/opencode.json", content=content)
+
+
+def _cannot_read(result: Result) -> str | None:
+    return unknown_finish_reason(result, _FINISH_REASONS) or missing_finish_reason(result)
 
 
 OPENCODE = Agent(
@@ -35,5 +42,5 @@ OPENCODE = Agent(
     limit_setting=Setting(variable="OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"),
     settings={"stream_options": Setting(text='Set "includeUsage": false in "options" in opencode.json.')},
     tolerates=("DELTA_INDEX_GAP", "DELTA_NAME_REPEATED"),
-    fails_on=("FINISH_REASON_INVALID",),  # it asks the model again, without end
+    cannot_read=_cannot_read,
 )

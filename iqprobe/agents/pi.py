@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from iqprobe.agents.agent import Agent, Setting, finish_reason
+from iqprobe.agents.agent import Agent, Setting, unknown_finish_reason
 from iqprobe.agents.configuration import Configuration, Target, as_json
 from iqprobe.agents.shape import Message, Shape, Size
 from iqprobe.core.result import Result
 
 _FILE, _KEY_VARIABLE = "~/.pi/agent/models.json", "LOCAL_API_KEY"
-_FINISH_REASONS = (None, "stop", "end", "length", "tool_calls", "function_call")
+_FINISH_REASONS = ("stop", "end", "length", "tool_calls", "function_call")
 
 
 def _configure(target: Target) -> Configuration:
@@ -25,8 +25,7 @@ def _compat(entry: str) -> Setting:
 
 
 def _cannot_read(result: Result) -> str | None:
-    reason = finish_reason(result)
-    return None if reason in _FINISH_REASONS else f"the finish reason {reason!r}"
+    return unknown_finish_reason(result, _FINISH_REASONS)
 
 
 PI = Agent(

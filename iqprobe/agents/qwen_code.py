@@ -1,9 +1,8 @@
 """Qwen Code."""
 
-from iqprobe.agents.agent import Agent, Setting, finish_reason
+from iqprobe.agents.agent import Agent, Setting, missing_finish_reason
 from iqprobe.agents.configuration import Configuration, Target, as_json
 from iqprobe.agents.shape import Message, Shape, Size
-from iqprobe.core.result import Result
 
 
 def _configure(target: Target) -> Configuration:
@@ -12,10 +11,6 @@ def _configure(target: Target) -> Configuration:
         return target.configuration(command, "OPENAI_API_KEY", env)
     content = as_json({"model": {"generationConfig": {"contextWindowSize": target.context}}})
     return target.configuration(command, "OPENAI_API_KEY", env, "~/.qwen/settings.json", content)
-
-
-def _cannot_read(result: Result) -> str | None:
-    return None if finish_reason(result) else "a stream without a finish reason"
 
 
 QWEN_CODE = Agent(
@@ -38,5 +33,5 @@ QWEN_CODE = Agent(
     configure=_configure,
     limit_setting=Setting(variable="QWEN_CODE_MAX_OUTPUT_TOKENS"),
     tolerates=("CALL_ID_MISSING", "DELTA_INDEX_MISSING", "DELTA_INDEX_GAP", "DELTA_NAME_REPEATED"),
-    cannot_read=_cannot_read,
+    cannot_read=missing_finish_reason,
 )

@@ -160,7 +160,7 @@ def test_the_configuration_names_a_variable_for_the_key_and_never_holds_it(docto
     assert "private" not in doctor.done.out + doctor.done.err and "***" not in doctor.done.out
 
 
-@pytest.mark.parametrize("cap", [1, 4, 12, 30])
+@pytest.mark.parametrize("cap", [1, 2, 3, 4, 12, 20, 30])
 def test_the_cap_holds_across_protocols(doctor, cap):
     rows = doctor(Endpoint(), options=("--max-requests", cap))
     assert len(doctor.server.seen) == cap and f"at most {cap} request" in doctor.done.err

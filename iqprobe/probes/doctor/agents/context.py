@@ -97,7 +97,7 @@ async def _with_reported_length(state: DoctorState, need: Need, length: int) -> 
     if used <= length * _NEARLY_FULL:
         return Check("pass", detail, run)
     what = "first request" if used == need.prompt else "first request, with its output limit,"
-    text = f"{state.agent.title}'s {what} takes about {used:,} of the {length:,} tokens of the context"
+    text = f"{state.agent.title}'s {what} takes about {round(used, -2):,} of the {length:,} tokens of the context"
     action, fix = _larger_context(state, _round_context(used + _WORKING_ROOM, length * 2))
     return Check("pass", detail, run, (Finding("CONTEXT_NEARLY_FULL", text, fix=fix, action=action or None),))
 
@@ -156,13 +156,20 @@ async def _limit_refused(state: DoctorState, need: Need, refusal: Result, length
     enlarging, sentence = _larger_context(state, _round_context(need.total + _WORKING_ROOM, USUAL_CONTEXT))
     if lower:
         sentence += f" {fix} If the model does not allow so long a context, the agent's setting alone is enough."
-    text = (
-        f"{title} sends about {need.prompt:,} tokens and asks for up to {need.limit:,} more, and this server needs "
-        f"both to fit its context{f' of {length:,} tokens' if length else ''}"
+    finding = Finding(
+        "CONTEXT_TOO_SMALL", _excess(title, need, length), fix=sentence, action=(enlarging | action) or None
     )
-    evidence = "a request is refused if its prompt and its output limit together are longer than the context"
-    finding = Finding("CONTEXT_TOO_SMALL", text, fix=sentence, action=(enlarging | action) or None)
-    return failed(finding, refusal.run, evidence, quoted_refusal(refusal))
+    return failed(finding, refusal.run, f"doctor tried a high output limit, and {quoted_refusal(refusal)}")
+
+
+def _excess(title: str, need: Need, length: int | None) -> str:
+    if length and need.limit and need.limit > length:
+        return f"{title} asks for up to {need.limit:,} tokens of output, and the whole context is only {length:,}"
+    context = f"its context of {length:,} tokens" if length else "its context"
+    return (
+        f"{title} sends about {need.prompt:,} tokens and asks for up to {need.limit:,} more, and this server needs "
+        f"both to fit {context}"
+    )
 
 
 async def _accepted_limit(state: DoctorState, need: Need, length: int | None) -> int | None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from iqprobe.probes.doctor.agents.conversation import accepted, call
 from iqprobe.probes.doctor.agents.losses import result, text
-from iqprobe.probes.doctor.diagnosis import Check, amended, deciding_check
+from iqprobe.probes.doctor.diagnosis import Check, deciding_check
 from iqprobe.probes.doctor.runner import Doctor
 from iqprobe.probes.doctor.step import DoctorState, check
 
@@ -22,8 +22,7 @@ async def control(state: DoctorState) -> Check | None:
     cause = deciding.lead
     if cause.untested or cause.has_tag("leak") or cause.code in state.agent.tolerates:
         return Check("skipped", f"it shows only {cause.code}, which does not explain the failure", deciding.run)
-    # Its fix rests on more evidence than the agent's turns give, so it stays as it is.
-    return replace(deciding, findings=(amended(cause, fix=cause.fix),), is_symptom=False, replies=())
+    return replace(deciding, findings=(cause,), is_symptom=False, replies=())
 
 
 async def _plain_doctor(state: DoctorState) -> Check | None:

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from iqprobe.agents.agent import Agent
 from iqprobe.agents.configuration import Configuration, Target
 from iqprobe.client.session import Session
+from iqprobe.core.errors import CannotTest
 from iqprobe.probes.doctor.agents import context, control, conversation, losses, route
 from iqprobe.probes.doctor.agents.whole_fix import complete_the_fix
 from iqprobe.probes.doctor.client import DoctorClient
-from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis, Usage
+from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis, Usage, deciding_check
 from iqprobe.probes.doctor.step import CheckStep, DoctorOptions
 from iqprobe.probes.doctor.step_runner import MOST_REQUESTS, StepRunner, archive_cause
 from iqprobe.probes.doctor.steps import connection
@@ -24,7 +26,7 @@ _MOST_REQUESTS_PER_AGENT = 50
 _LEAST_CONTEXT_TO_TELL = 65536
 
 CONNECTION_STEPS = (route.reach, connection.key, connection.model)
-AGENT_STEPS = (conversation.accepted, conversation.call, losses.result, losses.text, context.context, control.control)
+AGENT_STEPS = (conversation.accepted, conversation.call, losses.result, losses.text, context.context)
 _SHARED_STEPS = frozenset(
     {*CONNECTION_STEPS, route.listed_models, connection.reach, connection.greeting}
     | {connection.inspector, connection.counter, connection.tracer, context.scale}
@@ -71,8 +73,7 @@ class AgentDoctor:
             checks = runner.checks + _not_reached(runner.checks)
             facts = runner.facts() | totals
             diagnosis = Diagnosis.of_checks(checks, agent=agent.name, failure=archive_cause(checks, failures), **facts)
-            configuration = self._configurations.get(agent) if diagnosis.verdict == "ready" else None
-            diagnoses.append(replace(diagnosis, configuration=configuration))
+            diagnoses.append(replace(diagnosis, configuration=self._configurations.get(agent)))
         worst = max(diagnoses, key=lambda diagnosis: (diagnosis.verdict == "broken", diagnosis.exit_status))
         run.finish(worst.verdict, reports=[diagnosis.to_dict() for diagnosis in diagnoses])
         return diagnoses
@@ -106,18 +107,28 @@ class AgentDoctor:
                             await runner.check(each)
                 connected = {agent: runner for agent, runner in runners.items() if not runner.has_cause}
                 for runner in connected.values():
-                    await runner.prepare(AGENT_STEPS)
+                    with suppress(CannotTest):  # the first check then meets the same error, and reports it
+                        await runner.prepare(AGENT_STEPS)
                 for agent, runner in connected.items():
-                    for each in AGENT_STEPS:
+                    async for each in self._examine_agent(agent, runner):
                         yield agent, each
-                        check = await runner.check(each)
-                        if check and check.lead and check.lead.untested and not check.is_symptom:
-                            break
-                    await runner.advise()
-                    await complete_the_fix(runner, agent)
-                    self._configurations[agent] = agent.configure(await _target(runner))
             finally:
                 await client.tasks.cancel()
+
+    async def _examine_agent(self, agent: Agent, runner: StepRunner) -> AsyncIterator[CheckStep]:
+        for each in AGENT_STEPS:
+            yield each
+            check = await runner.check(each)
+            if check and check.lead and check.lead.untested and not check.is_symptom:
+                return
+        if deciding_check(runner.checks) is None:
+            self._configurations[agent] = agent.configure(await _target(runner))
+            return
+        await runner.advise()
+        # Plain doctor writes its own fix, from more evidence than the agent's turns give.
+        yield control.control
+        await runner.check(control.control)
+        await complete_the_fix(runner, agent)
 
 
 async def _target(runner: StepRunner) -> Target:
@@ -130,6 +141,6 @@ async def _target(runner: StepRunner) -> Target:
 
 
 def _not_reached(checks: list[Check]) -> list[Check]:
-    reached = {check.name for check in checks} | {control.control.name}
+    reached = {check.name for check in checks}
     steps = (each for each in CONNECTION_STEPS + AGENT_STEPS if each.name not in reached)
     return [replace(SKIPPED, name=each.name, title=each.title) for each in steps]

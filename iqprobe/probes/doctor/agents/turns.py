@@ -110,7 +110,7 @@ class AgentClient:
             if problem[0].code in agent.tolerates and (result.calls or result.text):
                 findings += [amended(finding, level="warning") for finding in problem]
             else:
-                findings += [amended(each, level="error") if each.code in agent.fails_on else each for each in problem]
+                findings += problem
         is_readable = result.stream and not any(finding.is_error for finding in findings)
         if is_readable and (what := agent.cannot_read(result)):
             findings.append(Finding("AGENT_CANNOT_READ", f"{agent.title} can't read {what}"))
