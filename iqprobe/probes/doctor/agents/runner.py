@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from iqprobe.agents.agent import Agent
 from iqprobe.agents.configuration import Configuration, Target
@@ -13,7 +14,7 @@ from iqprobe.probes.doctor.agents import context, control, conversation, losses,
 from iqprobe.probes.doctor.agents.whole_fix import complete_the_fix
 from iqprobe.probes.doctor.client import DoctorClient
 from iqprobe.probes.doctor.diagnosis import SKIPPED, Check, Diagnosis, Usage, deciding_check
-from iqprobe.probes.doctor.step import CheckStep, DoctorOptions
+from iqprobe.probes.doctor.step import CheckStep, DoctorOptions, Step
 from iqprobe.probes.doctor.step_runner import MOST_REQUESTS, StepRunner, archive_cause
 from iqprobe.probes.doctor.steps import connection
 from iqprobe.store.failures import FailureStore
@@ -27,9 +28,9 @@ _LEAST_CONTEXT_TO_TELL = 65536
 
 CONNECTION_STEPS = (route.reach, connection.key, connection.model)
 AGENT_STEPS = (conversation.accepted, conversation.call, losses.result, losses.text, context.context)
-_SHARED_STEPS = frozenset(
-    {*CONNECTION_STEPS, route.listed_models, connection.reach, connection.greeting}
-    | {connection.inspector, connection.counter, connection.tracer, context.scale}
+_SHARED_STEPS: tuple[Step[Any], ...] = (
+    *(*CONNECTION_STEPS, route.listed_models, connection.reach, connection.greeting),
+    *(connection.inspector, connection.counter, connection.tracer, context.scale),
 )
 
 
