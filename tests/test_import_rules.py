@@ -91,6 +91,9 @@ def test_only_its_own_module_compares_with_a_servers_name():
             "typer httpcore rich",
         ),
         ("import iqprobe.cli.app, iqprobe.cli.parse_check", "httpcore asyncio jinja2 starlette jsonschema_rs"),
+        ("import iqprobe", "iqprobe.api iqprobe.core"),
+        ("import iqprobe.cli.parse_check", "iqprobe.checks.rejections iqprobe.checks.conversation iqprobe.differ"),
+        ("import iqprobe.cli.ping, iqprobe.cli.tool_probe", "iqprobe.probes.doctor iqprobe.templates jinja2"),
     ],
 )
 def test_heavy_libraries_wait_until_they_are_needed(code, absent):

@@ -96,8 +96,6 @@ FIXES: dict[Reason, str] = {
     "upstream_down": "The gateway answered, but it can't reach the server behind it. Start that server, or correct its "
     "address in the gateway's settings.",
 }
-# DeepSeek reports overload as the finish reason of a reply that looks normal otherwise.
-OVERLOAD_FINISH_REASON = "insufficient_system_resource"
 
 # These mean the same as an error's code. A code of 502 does not: gateways give it to any failure of the provider.
 _STATUSES_AS_CODES = (402, 429, 503, 529)

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from iqprobe.checks.conversation.records import decoded
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.core.paths import leaves
-from iqprobe.core.request_view import RequestView
+from iqprobe.core.request_view import RequestView, decoded
 
 _LONGEST_RESULT = 2000  # characters; a longer one has data in it
 _NOT_AWAITED = (

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from iqprobe.core.errors import OverLimit
+from iqprobe.core.jsontext import json_or_none
 from iqprobe.core.paths import FieldPath
 
 Choice = Literal["auto", "none", "required"]
@@ -51,3 +53,16 @@ class RequestView:
     hidden_tools: bool = False  # the provider adds functions that the request does not name
     may_trim: bool = False  # the request lets the server shorten the history
     wants_json: bool = False  # the answer's text must be JSON
+
+
+def decoded(arguments: Any) -> Any:
+    """Arguments as a value. No arguments are an empty object, and a text that is not JSON stays as it is."""
+    if not isinstance(arguments, str):
+        return {} if arguments is None else arguments
+    if not arguments.strip():
+        return {}
+    try:
+        value = json_or_none(arguments)
+    except OverLimit:
+        return arguments
+    return arguments if value is None else value

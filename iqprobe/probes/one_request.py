@@ -9,8 +9,6 @@ from iqprobe.client.session import Session
 from iqprobe.core.errors import CannotTest
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import Payload
-from iqprobe.probes.doctor.client import DoctorClient
-from iqprobe.probes.doctor.inspector import RecordedRoutes
 from iqprobe.probes.landing import ProbeOutcome
 from iqprobe.probes.single import ask_with_room_to_think
 from iqprobe.servers.known import server_named
@@ -55,6 +53,9 @@ async def _context_length(session: Session, result: Result) -> int | None:
     is_suspect = may_be_the_models_fault(result) or other_causes.is_round(tokens)
     if not (is_suspect and tokens >= _LEAST_CONTEXT and result.exchange) or result.gateway:
         return None
+    from iqprobe.probes.doctor.client import DoctorClient
+    from iqprobe.probes.doctor.inspector import RecordedRoutes
+
     routes = RecordedRoutes(DoctorClient(session, seed=0), result.exchange.model)
     try:
         return await server_named(result.server).context_length(routes)

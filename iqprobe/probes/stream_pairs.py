@@ -6,7 +6,6 @@ from typing import Any
 
 from iqprobe.checks.case import Rules
 from iqprobe.checks.finish import finish
-from iqprobe.checks.stream_comparison import compared_findings
 from iqprobe.core.result import Result
 from iqprobe.wire.protocols import PROTOCOLS
 
@@ -41,6 +40,8 @@ def _question(result: Result) -> dict[str, Any] | None:
 
 
 def _compare(first: Result, second: Result, rules: Rules) -> None:
+    from iqprobe.checks.stream_comparison import compared_findings  # most inputs hold no pair
+
     for result in (first, second):
         if result.exchange and not result.exchange.request_as_sent:  # one --request stands for both modes
             result.findings = [finding for finding in result.findings if finding.code != "STREAM_MODE_MISMATCH"]

@@ -1,7 +1,6 @@
 """From a body's bytes to one JSON document or a list of events: SSE, NDJSON or plain JSON."""
 
 import codecs
-import html
 import re
 from json import JSONDecodeError
 
@@ -29,6 +28,8 @@ def read_frames(body: bytes, find_reader: FindReader) -> Frames:
         raise OverLimit(f"the body is larger than {limits.BODY_BYTES >> 20} MiB")
     start = _LEADING.match(body).end()  # type: ignore[union-attr]
     if _HTML_START.match(body, start):
+        import html
+
         title = _TITLE.search(body)
         named = f" titled {html.unescape(title[1].decode('utf-8', 'replace')).strip()!r}" if title else ""
         page = Finding("HTML_BODY", f"a web page{named} came back", span=(start, min(len(body), start + 15)))

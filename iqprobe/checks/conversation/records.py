@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from iqprobe.core.errors import OverLimit
-from iqprobe.core.jsontext import json_or_none
 from iqprobe.core.paths import as_text
 from iqprobe.core.reply import Reply
-from iqprobe.core.request_view import PastCall, RequestView, Turn
+from iqprobe.core.request_view import PastCall, RequestView, Turn, decoded
 from iqprobe.schemas.tools import read_tools
 from iqprobe.wire.chat_style import SYSTEM_ROLES
 
@@ -31,19 +29,6 @@ class ComparableCall(NamedTuple):
         value = decoded(arguments)
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
         return cls(as_text(call_id) or None, as_text(name), text)
-
-
-def decoded(arguments: Any) -> Any:
-    """Arguments as a value. No arguments are an empty object, and a text that is not JSON stays as it is."""
-    if not isinstance(arguments, str):
-        return {} if arguments is None else arguments
-    if not arguments.strip():
-        return {}
-    try:
-        value = json_or_none(arguments)
-    except OverLimit:
-        return arguments
-    return arguments if value is None else value
 
 
 def comparable(calls: Iterable[PastCall]) -> list[ComparableCall]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from iqprobe.checks.conversation.records import ComparableCall, Continuation, comparable, decoded
+from iqprobe.checks.conversation.records import ComparableCall, Continuation, comparable
 from iqprobe.checks.history import wrong_result_id
 from iqprobe.core.code import Level
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip, dump_json
 from iqprobe.core.paths import dig
-from iqprobe.core.request_view import PastCall
+from iqprobe.core.request_view import PastCall, decoded
 from iqprobe.schemas.tools import tools_by_name
 
 _ENCODE_ONCE = "Send the arguments back as they came. They are JSON already, so do not encode them again."

@@ -21,7 +21,7 @@ Part = str | tuple[str, str]  # text, or text and its style
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Chinese and Japanese have no spaces, and break after any character. A path or a flag is never broken.
 _WIDE = "\u2e80-\u9fff\uff00-\uffef"
-_WORD = re.compile(rf"(?:[{_WIDE}][，。！？；：、]?|[^ {_WIDE}]+) *| +")
+_WORD = rf"(?:[{_WIDE}][，。！？；：、]?|[^ {_WIDE}]+) *| +"  # slow to compile, so that waits until a text is wrapped
 
 
 def visible(text: str) -> str:
@@ -41,7 +41,7 @@ def _line_breaks(text: str, width: int, hang: int) -> list[int]:
     from rich.cells import cell_len
 
     breaks, used = [], 0
-    for word in _WORD.finditer(text):
+    for word in re.finditer(_WORD, text):
         if used > hang and used + cell_len(word[0].rstrip()) > width:
             breaks.append(word.start())
             used = hang
