@@ -103,8 +103,9 @@ def _without(tag: Tag, tokens: slice) -> Edit:
 
 
 def remove_slice(problem: Problem) -> Iterator[Change]:
-    edits = []
-    for tag in problem.source.tags:
+    """Slices of what is missing are tried first."""
+    edits, words = [], _SUBJECTS.get(problem.fault.finding.code, ())
+    for tag in sorted(problem.source.tags, key=lambda tag: not tag.mentions(*words)):
         for start in tag.find("["):
             inside = tag.tokens[start + 1 : tag.partner(start)]
             texts = [token.text for token in inside]
