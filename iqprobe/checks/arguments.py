@@ -13,6 +13,10 @@ from iqprobe.core.reply import WireCall
 from iqprobe.schemas.raw_values import type_arguments
 
 _FENCED = re.compile(r"\s*```\w*+(.*)```\s*", re.DOTALL)
+_LOST_IN_STREAM_FIX = (
+    "The server or a gateway probably lost them. Send the request without streaming: if the arguments come then, "
+    "upgrade that server or gateway. If they are missing there too, the model left them out."
+)
 
 
 class Recovered(NamedTuple):
@@ -26,6 +30,10 @@ def read_arguments(case: Case, call: WireCall, schema: Any, findings: list[Findi
     if call.cut:
         if not call.open:
             findings.append(_truncated(case, call))
+        return []
+    if call.is_placeholder and not (call.open or isinstance(raw, str)) and _requires_any(schema):
+        message = f"no event of the stream holds the arguments of {call.name}"
+        findings.append(Finding("ARGS_EMPTY_STRING", message, at, fix=_LOST_IN_STREAM_FIX))
         return []
     if not isinstance(raw, str) and not (call.as_text and raw is None):
         if call.as_text:

@@ -51,7 +51,7 @@ def _cut_at_token(case: Case, name: str, at: FieldPath, findings: list[Finding])
 def _check_ids(case: Case) -> Iterator[Finding]:
     earlier = {call.id for turn in case.request_view.turns for call in turn.calls} if case.request_view else set()
     seen = set()
-    for call in case.reply.calls:
+    for call in (*case.reply.calls, *case.reply.custom_calls):
         if call.id_at is None:
             continue
         call_id = as_text(call.id).strip()

@@ -10,6 +10,7 @@ from iqprobe.core.request_view import RequestView
 from iqprobe.core.result import Result
 from iqprobe.dialects.rows import Dialect
 from iqprobe.schemas.toolbox import Toolbox
+from iqprobe.schemas.tools import Tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Case:
     thinks: bool = False  # reasoning was found in text
     unknown_calls: int = 0  # how many calls so far named a tool that was not offered
     request_tokens: set[str] | None = None  # the control tokens in the request, once they have been looked for
+    namespaced_tools: list[Tool] | None = None  # every offered tool if any is in a namespace, once they are read
 
     def skip(self, check: str) -> None:
         if check not in self.result.skipped:

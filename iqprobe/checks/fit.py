@@ -40,7 +40,7 @@ def check_fit(
     if tool is None:
         case.unknown_calls += 1
         will_be_listed = case.unknown_calls <= limits.FINDINGS_PER_CODE
-        message = _describe_unknown(call.name, case.tools) if will_be_listed else f"no tool is named {call.name!r}"
+        message = describe_unknown(call.name, case.tools) if will_be_listed else f"no tool is named {call.name!r}"
         return [*findings, Finding("UNKNOWN_TOOL", message, name_at, within=within)]
     if not isinstance(tool.schema, dict):
         return findings
@@ -81,7 +81,7 @@ def _who_typed(value: Any, typed_by: Layer | None) -> Layer | None:
     return None
 
 
-def _describe_unknown(name: str, tools: Toolbox) -> str:
+def describe_unknown(name: str, tools: Toolbox) -> str:
     if not tools:
         return f"the model called {clip(name)!r}, and no tools were offered"
     nearest = tools.nearest_name(name)

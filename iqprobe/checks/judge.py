@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from iqprobe.checks import calls, delivery, foreign_ids, request, whole_reply
+from iqprobe.checks import calls, delivery, foreign_ids, request, tool_kinds, whole_reply
 from iqprobe.checks import text as text_checks
 from iqprobe.checks.advice import FixContext, describe
 from iqprobe.checks.case import Case, Rules
@@ -30,7 +30,7 @@ from iqprobe.wire.read import read_reply
 Check = Callable[[Case], Iterable[Finding]]
 
 # These recover calls, so they run first, and on a reply that broke off too.
-READERS: tuple[Check, ...] = (calls.check_calls, text_checks.check_text_calls)
+READERS: tuple[Check, ...] = (calls.check_calls, tool_kinds.check_tool_kinds, text_checks.check_text_calls)
 # These would only restate the break on a reply that did not end.
 WHOLE_REPLY_CHECKS: tuple[Check, ...] = (
     whole_reply.check_finish,

@@ -7,6 +7,8 @@ from iqprobe.core.finding import Finding
 # The words that any protocol's reply has near its start, even if it is cut off or damaged.
 _SIGNS_OF_A_REPLY = (b'"choices"', b'"candidates"', b'"object"', b'"model"', b'"usage"', b'"role"')
 _UNREADABLE = ("RAW_NOT_JSON", "NO_MESSAGE_PATH", "BAD_ENCODING")
+# A log often holds the reply that an SDK assembled from a stream, and printed events lack some of their fields.
+_CAUSED_BY_PRINTING = ("STREAM_MODE_MISMATCH", "STREAM_BREAKS_CLIENT")
 _UNKNOWN_FORM_FIX = (
     "Check that the file holds the response's body, or one of the forms in docs/inputs.md. "
     "If these are the exact bytes that the server sent, then it did not send a chat reply: check the URL's route."
@@ -25,8 +27,7 @@ def allow_for_origin(case: Case, findings: list[Finding]) -> list[Finding]:
         for finding in findings:
             finding.layer, finding.fix = "client", finding.own_fix or _UNKNOWN_FORM_FIX
     elif origin and origin.is_rebuilt:
-        # A log often holds the reply that an SDK assembled from a stream.
-        return _allow_for_excerpt([finding for finding in findings if finding.code != "STREAM_MODE_MISMATCH"])
+        return _allow_for_excerpt([finding for finding in findings if finding.code not in _CAUSED_BY_PRINTING])
     return findings
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from iqprobe.checks.case import Case
 from iqprobe.checks.request import tool_faults
+from iqprobe.checks.tool_kinds import dropped_kind
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 from iqprobe.core.paths import as_text, format_path, leaves
@@ -143,4 +144,10 @@ def _no_call(case: Case) -> Finding:
     elif reply.stop == "length":
         finding.layer = "client"
         finding.fix = "The token limit was reached first. Raise it."
+    elif kind := dropped_kind(case, mention[1] if mention else None):
+        finding.layer = "server"
+        finding.fix = (
+            f"Many servers and gateways drop {kind} without an error, so the model may never have seen the tool. "
+            "Offer it as a plain function: if the call comes then, use a server that supports such tools."
+        )
     return finding

@@ -40,6 +40,8 @@ class WireCall:
     open: bool = False  # the stream broke off while more of it could have followed
     damaged: bool = False  # an unreadable event may have held part of it
     cut: bool = False  # the token limit ended it, and the server closed the object
+    is_placeholder: bool = False  # the stream opened the call with {}, and no arguments followed
+    namespace: str | None = None  # "" if it names none; None where the protocol has no namespaces
 
 
 @dataclass(slots=True)
@@ -55,6 +57,7 @@ class Reply:
     other_output: bool = False  # a refusal, audio, an image or a server-side tool: not text, yet not empty
     model_text: bool = False  # the model's own output, where a call in the text is normal
     calls: list[WireCall] = field(default_factory=list)
+    custom_calls: list[WireCall] = field(default_factory=list)  # their `arguments` are free text
     stop: Stop | None = None
     stop_at: FieldPath | None = None
     calls_set_stop: bool = False  # the protocol has a finish reason for calls

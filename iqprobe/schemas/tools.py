@@ -27,6 +27,8 @@ class Tool(NamedTuple):
     at: FieldPath  # of the object that holds the name
     declaration: dict[str, Any]  # that object
     built_in: bool = False  # the provider's own tool, whose arguments the request does not describe
+    namespace: str = ""
+    is_custom: bool = False  # OpenAI's kind of tool that takes free text
 
     @property
     def has_openapi_schema(self) -> bool:
@@ -64,17 +66,19 @@ def _read_entry(entry: dict[str, Any], at: FieldPath) -> Iterator[Tool]:
     if key := next((key for key in _DECLARATION_KEYS if entry.get(key) is not None), None):
         yield from (tool._replace(shape="gemini") for tool in read_tools(entry[key], (*at, key)))
     elif kind == "namespace":
-        yield from read_tools(entry.get("tools"), (*at, "tools"))
+        inner = read_tools(entry.get("tools"), (*at, "tools"))
+        yield from (tool._replace(namespace=as_text(entry.get("name"))) for tool in inner)
     elif isinstance(entry.get("function"), dict):
         yield _read_function(entry["function"], (*at, "function"))._replace(shape="nested")
     elif kind == "custom" and isinstance(entry.get("custom"), dict):
-        yield _read_function(entry["custom"], (*at, "custom"))._replace(shape="nested", built_in=True)
+        yield _read_function(entry["custom"], (*at, "custom"))._replace(shape="nested", built_in=True, is_custom=True)
     else:
         tool = _read_function(entry, at)
         undescribed = tool.schema is None and kind != "function"
         provided = undescribed and (kind is not None or not (tool.name or tool.description))
         # Some built-in tools have `parameters` of their own, which are settings.
-        yield tool._replace(built_in=provided or (kind not in (None, "function") and not tool.name))
+        built_in = provided or (kind not in (None, "function") and not tool.name)
+        yield tool._replace(built_in=built_in, is_custom=undescribed and kind == "custom")
 
 
 def _read_function(function: dict[str, Any], at: FieldPath) -> Tool:

@@ -105,7 +105,7 @@ def _parse_all(frames: Frames, raw_events: Iterator[_RawEvent], body: bytes, fin
             delta = read_delta(raw[0]) if read_delta and raw[3] != "error" else None
         except (ValueError, RecursionError):
             delta = None
-        if target and (delta is None or delta[0] != target):
+        if target and (delta is None or delta[0] != target or raw[3] != run[0][3]):
             _parse_run(frames, run, texts, target)
             run, texts, target = [], [], None
         if delta:

@@ -19,7 +19,7 @@ DOWN = Answer({"error": "busy"}, 503, (("x-should-retry", "false"),))
 
 
 def _anthropic(is_call):
-    opening = [{"type": "message_start", "message": {"type": "message", "role": "assistant", "content": []}}]
+    opening = [{"type": "message_start", "message": {"role": "assistant", "content": [], "usage": {}}}]
     block = {"type": "tool_use", "id": "t", "name": "f", "input": {}} if is_call else {"type": "text", "text": ""}
     start = {"type": "content_block_start", "index": 0, "content_block": block}
     delta = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hi"}}

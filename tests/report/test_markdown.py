@@ -122,7 +122,7 @@ def test_no_report_holds_a_signature(cli, fake, probed, stream):
     thought = {"type": "thinking", "thinking": "hm", "signature": SECRET}
     history = [*REQUEST["messages"], {"role": "assistant", "content": [thought]}, *REQUEST["messages"]]
     events = [
-        {"type": "message_start", "message": {"type": "message", "role": "assistant", "content": []}},
+        {"type": "message_start", "message": {"role": "assistant", "content": [], "usage": {}}},
         {"type": "content_block_start", "index": 0, "content_block": thought | {"signature": ""}},
         {"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": SECRET[::-1]}},
     ]

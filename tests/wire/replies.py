@@ -55,9 +55,14 @@ def responses_events(body):
         blank = {"arguments": "", "content": [], "summary": [], "encrypted_content": "unfinished"}
         opening = item | {key: value for key, value in blank.items() if key in item}
         yield {"type": "response.output_item.added", "output_index": index, "item": opening}
-        kind = "function_call_arguments" if "arguments" in item else "output_text"
-        for piece in pieces(item.get("arguments") or "".join(part.get("text", "") for part in item.get("content", ()))):
-            yield {"type": f"response.{kind}.delta", "output_index": index, "delta": piece}
+        place = {"output_index": index, "item_id": item.get("id")}
+        for piece in pieces(item.get("arguments") or ""):
+            yield {"type": "response.function_call_arguments.delta", **place, "delta": piece}
+        for position, part in enumerate(item.get("content", ())):
+            place |= {"content_index": position}
+            yield {"type": "response.content_part.added", **place, "part": part | {"text": ""}}
+            for piece in pieces(part.get("text", "")):
+                yield {"type": "response.output_text.delta", **place, "delta": piece}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     yield {"type": f"response.{body['status']}", "response": body}
 
@@ -84,7 +89,8 @@ def anthropic_events(body):
         yield {"type": "content_block_start", "index": index, "content_block": block | blank}
         for key in blank:
             kind, field = ("input_json", "partial_json") if key == "input" else (key, key)
-            for piece in pieces(text_of(block[key] or "")) or [""]:
+            text = text_of(block[key] or "")
+            for piece in pieces(text) if text and key != "signature" else [text]:
                 yield {"type": "content_block_delta", "index": index, "delta": {"type": f"{kind}_delta", field: piece}}
         yield {"type": "content_block_stop", "index": index}
     yield {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": {"output_tokens": 5}}

@@ -48,8 +48,6 @@ SILENT_CHAT_STREAMS = {
     "a call in the finish chunk": sse(chunk({"tool_calls": [WHOLE]}, "tool_calls")),
     "a repeated finish": sse(chunk({"tool_calls": [WHOLE]}), FINISH, FINISH, chunk({}, "stop")),
     "null and blank later": deltas(OPEN, fragment(0, "", CITY[:4], id=None), fragment(0, None, CITY[4:], id="")),
-    "a name in pieces": deltas(fragment(0, "get_", id="a1", type="function"), fragment(0, "weather", CITY)),
-    "a late name": deltas(fragment(0, None, CITY, id="a1", type="function"), fragment(0, "get_weather")),
     "null tool_calls": sse(chunk({"tool_calls": None, "role": "assistant"}), chunk({"tool_calls": []}), done=False)
     + GOOD,
     "a function_call stub": sse(chunk({"function_call": {"name": "", "arguments": ""}}), done=False) + GOOD,
@@ -141,12 +139,11 @@ NOT_TEXT = {
     "chat refusal": completion(refusal="No."),
     "chat audio": completion(audio={"id": "a", "data": "AAAA"}),
     "chat image": completion([{"type": "image_url", "image_url": {"url": "data:,"}}]),
-    "chat custom call": completion(calls=[{"id": "c", "type": "custom", "custom": {"name": "sql", "input": "x"}}]),
     "responses refusal": r.responses(more=[REFUSAL]),
     **{
         kind: r.responses(more=[{"type": kind, "id": "x", "call_id": "c"}])
         for kind in (
-            *("web_search_call", "image_generation_call", "custom_tool_call", "computer_call", "shell_call"),
+            *("web_search_call", "image_generation_call", "computer_call", "shell_call"),
             *("mcp_approval_request", "compaction"),
         )
     },
@@ -180,10 +177,8 @@ RESPONSES = list(r.responses_events(r.responses(*TURN)))
 ANTHROPIC = list(r.anthropic_events(r.anthropic(*TURN)))
 GEMINI = list(r.gemini_events(r.gemini(*TURN)))
 HABITS = {
-    "empty final output": named(*RESPONSES[:-1], {"type": "response.completed", "response": r.responses()}),
     "no event lines, and [DONE]": b": hi\n\n" + sse(*RESPONSES),
     "keepalive": named(RESPONSES[0], {"type": "keepalive"}, *RESPONSES[1:]),
-    "no output_index": named(*without(RESPONSES, "output_index")),
     "pings and padding": named({"type": "ping"}, *ANTHROPIC).replace(b"}\n\n", b"   }\n\n") + sse(),
     "a JSON array": json.dumps(GEMINI, indent=2).encode(),
     "CRLF, and the finish twice": sse(*GEMINI, GEMINI[-1], done=False).replace(b"\n", b"\r\n"),

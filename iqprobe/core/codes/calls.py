@@ -7,6 +7,16 @@ CODES = (
         "A call has no name.",
         "Retry without streaming, and upgrade the server's parser. Do not add this call to the history.",
         tags=("model_can_retry",)),
+    Code("CALL_WRONG_KIND", "server", "error",
+        "A custom tool's call came back in the form of a function's, or the reverse. Codex refuses such a call.",
+        "The server or a gateway does not keep custom tools and functions apart. Upgrade it, or offer the custom tool"
+        " as a function with one string parameter.",
+        explains=("BAD_ARGUMENTS", "ARGS_NOT_OBJECT")),
+    Code("CALL_WRONG_NAMESPACE", "server", "error",
+        "A call does not give its tool's name and namespace as they were offered, so Codex can't find the tool.",
+        "The server or a gateway turns the tools of a namespace into plain functions, and does not restore the"
+        " namespace in the call. Upgrade it, or offer the tools outside any namespace.",
+        explains=("UNKNOWN_TOOL",)),
     Code("ARGS_EMPTY_STRING", "server", "error",
         "The arguments are blank or missing, so they are not valid JSON.",
         'If the tool takes no arguments, store them as "{}". Otherwise the parser lost them: retry without streaming.',

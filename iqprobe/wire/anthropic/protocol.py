@@ -93,6 +93,7 @@ def _read_blocks(blocks: list[Any], reply: Reply, blocks_at: FieldPath) -> None:
             places = (*at, "id"), (*at, "name"), (*at, "input")
             call = WireCall(at, block.get("id"), block.get("name"), block.get("input"), *places, as_json_text)
             call.cut = reply.stop == "length" and not reply.stream and index == len(blocks) - 1
+            call.is_placeholder = reply.stream and not call.arguments and call.arguments_at not in reply.origins
             reply.calls.append(call)
         elif kind in texts:
             texts[kind].append(((*at, kind), as_text(block.get(kind))))

@@ -5,11 +5,9 @@ from typing import Any
 from iqprobe.core.jsontext import json_or_none
 from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text
 from iqprobe.core.reply import Event, Fragments, Reply
+from iqprobe.wire.anthropic.order import DELTAS, check_order
 from iqprobe.wire.events import Frames
-from iqprobe.wire.protocol import event_type, join_text, note_ending, report_once
-
-# The block that a delta belongs to, for when its start never came.
-_BLOCK_OF = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "tool_use"}
+from iqprobe.wire.protocol import event_type, join_text, note_ending
 
 
 class _Block:
@@ -46,20 +44,11 @@ class _Block:
 
 
 class _Blocks:
-    def __init__(self, reply: Reply) -> None:
-        self.reply = reply
+    def __init__(self) -> None:
         self.blocks: list[_Block] = []
         self.by_index: dict[int | None, _Block] = {}
 
     def open(self, index: int | None, block: _Block) -> _Block:
-        if block.fields.get("type") == "tool_use":
-            if index is None:
-                report_once(self.reply, "DELTA_INDEX_MISSING", "a call's block has no integer index", block.event)
-            elif index in self.by_index:
-                report_once(self.reply, "DELTA_INDEX_REUSED", f"a second block has index {index} too", block.event)
-            elif index != len(self.by_index):
-                message = f"a call's block has index {index} where {len(self.by_index)} was due"
-                report_once(self.reply, "DELTA_INDEX_GAP", message, block.event)
         self.blocks.append(block)
         self.by_index[index] = block
         return block
@@ -71,7 +60,9 @@ class _Blocks:
             self.open(index, _Block(as_dict(data.get("content_block")), event))
         elif kind == "content_block_delta":
             delta = as_dict(data.get("delta"))
-            block = block or self.open(index, _Block({"type": _BLOCK_OF.get(as_text(delta.get("type")))}, event))
+            if block is None:  # its start never came
+                block_kind, _ = DELTAS.get(as_text(delta.get("type")), (None, None))
+                block = self.open(index, _Block({"type": block_kind}, event))
             block.add(delta, event)
         elif block:
             block.stopped = True
@@ -79,7 +70,7 @@ class _Blocks:
 
 def assemble_blocks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
     message: dict[str, Any] = {}
-    blocks, stopped = _Blocks(reply), False
+    blocks, stopped = _Blocks(), False
     for event in frames.events:
         data = as_dict(event.data)
         kind = event_type(event)
@@ -95,12 +86,10 @@ def assemble_blocks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
             message["usage"] = as_dict(message.get("usage")) | counted
             reply.origins[*root, "stop_reason"] = [(message.get("stop_reason"), event)]
         stopped = stopped or kind == "message_stop"
-    if frames.sse and frames.events and not any(event.name for event in frames.events):
-        said = "no event has an `event:` line, so Anthropic's SDK skips them all"
-        report_once(reply, "SSE_MALFORMED", said, frames.events[0])
     reply.origins[root] = [(event.data, event) for event in frames.events[-1:]]
     reason = message.get("stop_reason")
     note_ending(reply, frames, finished=bool(reason), terminated=stopped, terminator="`message_stop`")
+    check_order(frames, reply)
     message["content"] = [
         block.finish((*root, "content", position), reply, reason == "max_tokens" and block is blocks.blocks[-1])
         for position, block in enumerate(blocks.blocks)

@@ -28,7 +28,7 @@ class _Call(Struct, forbid_unknown_fields=True, gc=False):
 
 class _Choice(Struct, gc=False):
     delta: dict[str, Any]
-    index: int = 0
+    index: int | None = None
     finish_reason: Literal[""] | None = None
     error: None = None
 
@@ -48,7 +48,7 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
     chunk = _decode(data)
     choice = chunk.choices[0]
     # Chunks are merged only if they set the same fields, so a field that one chunk alone has is never lost.
-    shape: list[Any] = [choice.index, chunk.usage == _NULL]
+    shape: list[Any] = [choice.index, chunk.object, chunk.usage == _NULL]
     path: FieldPath = ()
     text = ""
     for key, value in choice.delta.items():

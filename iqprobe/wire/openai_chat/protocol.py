@@ -168,6 +168,11 @@ def _read_calls(message: dict[str, Any], reply: Reply, at: FieldPath) -> None:
         call_at, kind = (*at, "tool_calls", index), call.get("type")
         if kind and kind != "function" and not dig(call, "function", "name"):
             reply.other_output = True  # a custom tool's free text, or a tool that ran on the server
+            if kind == "custom":
+                custom, custom_at = as_dict(call.get("custom")), (*call_at, "custom")
+                places = (*call_at, "id"), (*custom_at, "name"), (*custom_at, "input")
+                sent = WireCall(call_at, call.get("id"), custom.get("name"), custom.get("input"), *places, True)
+                reply.custom_calls.append(sent)
             continue
         reply.calls.append(_wire_call(call.get("function"), call_at, (*call_at, "function"), call.get("id")))
         if kind != "function":

@@ -3,10 +3,11 @@
 from typing import Any
 
 from iqprobe.core.jsontext import dump_json, json_or_none
-from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text
+from iqprobe.core.paths import FieldPath, as_count, as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.chat_style import ALL_REASONING_KEYS
 from iqprobe.wire.events import Frames
+from iqprobe.wire.openai_chat.chunks import CHUNK, check_chunks
 from iqprobe.wire.openai_chat.reasoning import merge_fragments
 from iqprobe.wire.protocol import join_text, note_ending, report_once
 
@@ -49,6 +50,19 @@ class _Call:
                 self.names.append((name, event))
         if (arguments := function.get("arguments")) not in (None, ""):
             self.arguments.append((arguments, event))
+
+    def check_opening(self) -> None:
+        """Some clients take a call's id and name from its first fragment alone."""
+        first, event = self.opening[0]
+        if self.fields.get("id") and first.get("id") is None:
+            message = f"the first fragment of the call to {self.name} has no id, which the Vercel AI SDK refuses"
+            report_once(self.reply, "STREAM_BREAKS_CLIENT", message, event)
+        if len(self.names) > 1:
+            message = f"the name {self.name!r} comes in pieces, and the Vercel AI SDK keeps only the first"
+            report_once(self.reply, "DELTA_NAME_LATE", message, self.names[1][1])
+        elif self.name and not dig(first, "function", "name"):
+            message = f"the first fragment of the call to {self.name} has no name, which the Vercel AI SDK needs there"
+            report_once(self.reply, "DELTA_NAME_LATE", message, event)
 
     def is_closed(self) -> bool:
         last = self.arguments[-1][0] if self.arguments else ""
@@ -164,6 +178,7 @@ class _Choice:
         if self.calls:
             self.message["tool_calls"] = [call.finish() for call in self.calls]
         for position, call in enumerate(self.calls):
+            call.check_opening()
             origins[*at, "tool_calls", position] = call.opening
             origins[*at, "tool_calls", position, "function", "name"] = call.names
             origins[*at, "tool_calls", position, "function", "arguments"] = call.arguments
@@ -213,6 +228,7 @@ def assemble_chunks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
                 if index not in choices:
                     choices[index] = _Choice(reply)
                 choices[index].add(choice, event)
+    check_chunks(frames.events, reply)
     reply.origins[root] = [(event.data, event) for event in frames.events[-1:]]
     if usage:
         document["usage"] = usage
@@ -220,7 +236,7 @@ def assemble_chunks(frames: Frames, reply: Reply, root: FieldPath) -> dict[str, 
         document["choices"] = [
             choices[index].finish_choice((*root, "choices", position)) for position, index in enumerate(sorted(choices))
         ]
-    if document.get("object") == "chat.completion.chunk":
+    if document.get("object") == CHUNK:
         document["object"] = "chat.completion"
     finished = bool(choices) and all(choice.finish for choice in choices.values())
     note_ending(reply, frames, finished=finished, terminated=frames.done, terminator="`data: [DONE]`")

@@ -192,10 +192,10 @@ def _read_output(output: list[Any], reply: Reply, output_at: FieldPath) -> None:
     for index, item in enumerate(map(as_dict, output)):
         at, kind = (*output_at, index), item.get("type")
         if kind == "function_call":
-            places = (*at, "call_id"), (*at, "name"), (*at, "arguments")
-            reply.calls.append(
-                WireCall(at, item.get("call_id"), item.get("name"), item.get("arguments"), *places, True)
-            )
+            reply.calls.append(_wire_call(item, "arguments", at))
+        elif kind == "custom_tool_call":
+            reply.custom_calls.append(_wire_call(item, "input", at))
+            reply.other_output = True
         elif kind == "reasoning":
             thoughts += _texts(item, "content", at) or _texts(item, "summary", at)
         elif kind == "message":
@@ -206,6 +206,12 @@ def _read_output(output: list[Any], reply: Reply, output_at: FieldPath) -> None:
             reply.found_tools += as_list(item.get("tools")) if kind in _DECLARING_ITEMS else []
     reply.set_text(texts, output_at)
     reply.set_reasoning(thoughts)
+
+
+def _wire_call(item: dict[str, Any], key: str, at: FieldPath) -> WireCall:
+    places = (*at, "call_id"), (*at, "name"), (*at, key)
+    namespace = as_text(item.get("namespace"))
+    return WireCall(at, item.get("call_id"), item.get("name"), item.get(key), *places, True, namespace=namespace)
 
 
 def _texts(item: dict[str, Any], key: str, at: FieldPath) -> list[tuple[FieldPath, str]]:
