@@ -170,5 +170,5 @@ def _check_envelope(protocol: Protocol, reply: Reply, root: FieldPath, size: int
         reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=(0, size)))
     elif sent_as in PROTOCOLS and sent_as != protocol.name:
         message = f"no {PROTOCOLS[sent_as].message_path}: the request was {sent_as}, and the reply is {protocol.name}"
-        fix = f"Check the URL's route, or pass --protocol {protocol.name}."
+        fix = f"Check the URL's route. `iqprobe doctor --protocol {protocol.name}` tests the protocol of this reply."
         reply.findings.append(Finding("NO_MESSAGE_PATH", message, span=(0, size), fix=fix))

@@ -48,7 +48,7 @@ PRINTED = {
     "Anthropic": f"Message(id='m', content=[ToolUseBlock(id='t', input={ARGS}, name='get_weather', type='tool_use')],"
     " role='assistant', stop_reason='tool_use', stop_sequence=None, type='message')",
     "Anthropic events": """
-        RawMessageStartEvent(message=Message(id='m', content=[], role='assistant'), type='message_start')
+        RawMessageStartEvent(message=Message(id='m', content=[], role='assistant', usage=Usage()), type='message_start')
         BlockStart(content_block=Block(id='t', input={}, name='get_weather', type='tool_use'), index=0,
                    type='content_block_start')
         BlockDelta(delta=Delta(partial_json=ARGUMENTS, type='input_json_delta'), index=0, type='content_block_delta')

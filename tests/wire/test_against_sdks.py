@@ -1,4 +1,4 @@
-"""Sound streams, each changed in one way. Whenever the official SDK raises or reads another reply, there is a finding."""
+"""Sound streams, each changed in one way. If the official SDK raises or reads another reply, there is a finding."""
 
 import copy
 import json

@@ -36,9 +36,8 @@ class _Block:
 
 
 class _Order:
-    def __init__(self, reply: Reply, is_as_sent: bool) -> None:
+    def __init__(self, reply: Reply) -> None:
         self.reply, self.faults = reply, StreamFaults(reply)
-        self.is_as_sent = is_as_sent  # a script that saves events may leave fields out
         self.blocks: dict[int, _Block] = {}
         self.has_started = self.has_stop_reason = False
 
@@ -124,8 +123,7 @@ class _Order:
             block.is_signed = bool(delta[field])
 
     def _lacks(self, kind: str, field: str, event: Event) -> None:
-        if self.is_as_sent:
-            self.faults.malformed(field, f"{kind} lacks `{field}`, which the protocol requires", event)
+        self.faults.malformed(field, f"{kind} lacks `{field}`, which the protocol requires", event)
 
     def finish(self) -> None:
         for index, block in self.blocks.items():
@@ -138,7 +136,7 @@ def check_order(frames: Frames, reply: Reply) -> None:
     """Call it once `reply.broke_off` is known."""
     if not has_all_its_events(frames, "message_start"):
         return
-    order = _Order(reply, frames.sse)
+    order = _Order(reply)
     for event in frames.events:
         if (kind := event_type(event)) not in _EVENTS:
             continue
