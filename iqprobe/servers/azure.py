@@ -6,7 +6,7 @@ from iqprobe.servers.thinking import by_effort
 _FIXES = {
     "AUTH_FAILED": 'Azure takes its key in the api-key header: set key_header = "api-key" for this endpoint in '
     "iqprobe.toml. Check that the key belongs to this resource.",
-    "UNKNOWN_MODEL": "Pass --model with the name of your deployment, which may differ from the model's name.",
+    "UNKNOWN_MODEL": "Ask for the name of your deployment, which may differ from the model's name.",
 }
 
 
