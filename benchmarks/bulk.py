@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import IQPROBE, Figure, Usage, peak_megabytes, run, share
+from benchmarks.measure import IQPROBE, Figure, Usage, cost, run, share
 from benchmarks.server import chunked, serving, whole
 
 _IN_FLIGHT, _REPLY_SECONDS = 128, 0.2
@@ -60,7 +60,7 @@ def memory(folder: Path) -> Iterator[Figure]:
     with serving(whole(inputs.encode(inputs.completion("title=Ferry")))) as url:
         files = [_write_lines(folder / f"{lines}.jsonl", lines) for lines in (1, 5_000, 50_000)]
         probe = [*IQPROBE, "tool-probe", "--base-url", url, "--concurrency", 32, "--json"]
-        _, short, long = (peak_megabytes([*probe, name], folder, status=1) for name in files)
+        _, short, long = (cost([*probe, name], folder, status=1).peak_megabytes for name in files)
     growth = long / short
     sizes = f"{long:.0f} MB", f"5,000 lines: {short:.0f} MB"
     yield Figure("Bulk, peak memory for 50,000 lines", *sizes, f"{growth:.2f} of it", "at most 1.1", growth <= 1.1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import traffic
-from benchmarks.measure import IQPROBE, Figure, NoInput, least_cpu, peak_megabytes, share
+from benchmarks.measure import IQPROBE, Cost, Figure, NoInput, cost, least_cpu, share, shown
 
 _HAR_SHAPES = {"a browser's": traffic.browser_entries, "an agent's": traffic.agent_entries}
 _JSON_LOAD = "import json, sys; json.load(open(sys.argv[1], encoding='utf-8'))"
@@ -18,9 +18,16 @@ def har(folder: Path) -> Iterator[Figure]:
         for megabytes, rounds in ((1, 3), (200, 1)):
             exchanges = traffic.write_har(file, entries(), megabytes * 10**6)
             work = f"`parse-check`, {shape} HAR of {megabytes} MB, {exchanges:,} exchanges"
-            yield share(work, *least_cpu(ours, peer, folder=folder, rounds=rounds), "`json.load`", None)
-        mine, theirs = peak_megabytes(ours, folder, 0), peak_megabytes(peer, folder, 0)
-        yield Figure("the same, peak memory", f"{mine:.0f} MB", f"{theirs:.0f} MB", f"{mine / theirs:.2f} of it")
+            mine, theirs = (min(cost(command, folder) for _ in range(rounds)) for command in (ours, peer))
+            yield Figure(work, _shown(mine), f"`json.load`: {_shown(theirs)}", _ratios(mine, theirs))
+
+
+def _shown(used: Cost) -> str:
+    return f"{shown(used.cpu)}, {used.peak_megabytes:.0f} MB"
+
+
+def _ratios(mine: Cost, theirs: Cost) -> str:
+    return f"{mine.cpu / theirs.cpu:.1f}× the time, {mine.peak_megabytes / theirs.peak_megabytes:.2f}× the memory"
 
 
 def template_fix(folder: Path, templates: Path | None = None) -> Iterator[Figure]:

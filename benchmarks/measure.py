@@ -14,7 +14,8 @@ from typing import NamedTuple
 IQPROBE = [sys.executable, "-m", "iqprobe"]
 _PEAK = """import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 sys.exit(status)"""
 
 
@@ -43,6 +44,11 @@ class Usage(NamedTuple):
     seconds: float
     cpu: float
     out: bytes
+
+
+class Cost(NamedTuple):
+    cpu: float
+    peak_megabytes: float
 
 
 def shown(seconds: float) -> str:
@@ -109,7 +115,7 @@ def run(command: Sequence[object], folder: Path, statuses: Sequence[int] = (0,))
         return Usage(seconds, used.ru_utime + used.ru_stime, out.read())
 
 
-def peak_megabytes(command: Sequence[object], folder: Path, status: int) -> float:
+def cost(command: Sequence[object], folder: Path, status: int = 0) -> Cost:
     """Started from a small process, since a child's peak begins at its parent's size."""
-    peak = int(run([sys.executable, "-c", _PEAK, *command], folder, [status]).out)
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    cpu, peak = map(float, run([sys.executable, "-c", _PEAK, *command], folder, [status]).out.split())
+    return Cost(cpu, peak / (2**20 if sys.platform == "darwin" else 2**10))
