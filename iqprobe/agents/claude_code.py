@@ -31,7 +31,7 @@ def _without_betas(shape: Shape) -> Shape:
         _without_context_management(shape),
         opening=(Message("system", parts=3), Message("user", parts=3)),
         tool_kinds=tuple(kind for kind in shape.tool_kinds if kind != "deferred"),
-        size=Size(text=15000, schemas=3400),
+        size=Size(text=15400, schemas=3500),
     )
 
 

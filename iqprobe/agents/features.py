@@ -20,7 +20,7 @@ _PARAMETER_TITLES: dict[ParameterKind, str] = {
     "boolean": "a parameter that is a boolean",
     "enum": "a parameter with `enum`",
     "default": "a parameter with `default`",
-    "bounds": "an integer with `exclusiveMinimum` and a large `maximum`",
+    "bounds": "an integer with `minimum`, `exclusiveMinimum` or a large `maximum`",
     "min_length": "a parameter with `minLength`",
     "max_length": "a parameter with a large `maxLength`",
     "max_items": "a parameter with `maxItems`",

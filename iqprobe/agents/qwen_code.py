@@ -29,6 +29,8 @@ QWEN_CODE = Agent(
         ),
         schema_fields={"$schema": "http://json-schema.org/draft-07/schema#", "additionalProperties": False},
         result_in_parts=True,
+        empty_content=None,
+        is_blank_beside_reasoning=True,
     ),
     configure=_configure,
     limit_setting=Setting(variable="QWEN_CODE_MAX_OUTPUT_TOKENS"),

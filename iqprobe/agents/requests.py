@@ -67,7 +67,8 @@ def second_request(
     text = result + marks.get(RESULT.name, "")
     content = [{"type": "text", "text": text}] if shape.result_in_parts else text
     results = [{"role": "tool", "tool_call_id": call.get("id"), "content": content} for call in turn["tool_calls"]]
-    turn = turn | {"content": turn.get("content") or shape.empty_content}
+    empty = "" if shape.is_blank_beside_reasoning and "reasoning_content" in turn else shape.empty_content
+    turn = turn | {"content": turn.get("content") or empty}
     request = _opening(shape, marks)
     history = protocol.build({"messages": [turn, *results]})[protocol.prompt_key]
     request[protocol.prompt_key] += _as_kept(shape, history)

@@ -39,6 +39,7 @@ class Shape:
     schema_fields: Mapping[str, Any] = field(default_factory=dict)  # at the top of a tool's schema
     result_in_parts: bool = False  # a tool's result is a list of parts, and not a string
     empty_content: str | None = ""  # the content of an assistant message that has only calls
+    is_blank_beside_reasoning: bool = False  # that content is "" and not null if the message has reasoning
     namespace_size: Size = field(default_factory=Size)  # apart from `size`, since some servers drop these tools
     # By an object's type, the only fields that it keeps when it sends the model's turn back.
     kept_fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

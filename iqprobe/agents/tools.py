@@ -25,7 +25,10 @@ _PARAMETERS: dict[ParameterKind, dict[str, Any]] = {
     "boolean": {"direct": _described("No changes.", type="boolean")},
     "enum": {"seat": _described("Where to sit.", type="string", enum=["aisle", "window"])},
     "default": {"bags": _described("How many.", type="number", default=1)},
-    "bounds": {"days": _described("How long.", type="integer", exclusiveMinimum=0, maximum=_LARGEST_SAFE_INTEGER)},
+    "bounds": {
+        "days": _described("How long.", type="integer", exclusiveMinimum=0, maximum=_LARGEST_SAFE_INTEGER),
+        "nights": _described("How many.", type="integer", minimum=0),
+    },
     "min_length": {"guest": _described("Who goes.", type="string", minLength=1)},
     "max_length": {"remark": _described("Any text.", type="string", maxLength=524288)},
     "max_items": {"meals": _described("What to eat.", type="array", items={"type": "string"}, maxItems=32)},

@@ -195,3 +195,19 @@ def test_plain_doctor_names_the_agents_that_the_context_rules_out(cli, serve):
     outlooks = cli("show", "last", "--json").json["agent_outlooks"]
     assert {each["agent"] for each in outlooks if each["is_ruled_out"]} == {"claude-code", "qwen-code"}
     assert "Not for   claude-code: its first request takes about 11,600 tokens" in done.out
+
+
+def test_a_fault_that_plain_doctor_explains_keeps_its_action(doctor):
+    said = '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
+    endpoint = Endpoint(parses=False)
+    assert "--tool-call-parser" in doctor(endpoint, "pi")["pi"]["cause"]["action"]["set"]
+    endpoint.refuses = lambda request: "tools" in request and refusal(said)
+    assert causes(doctor(endpoint, "pi")) == {"pi": "TOOLS_NOT_ENABLED"}
+
+
+def test_claude_code_recovers_from_a_template_that_refuses_with_400_if_the_longer_request_fits(doctor):
+    endpoint = refusing_late_system(400)
+    (warning,) = doctor(endpoint, "claude-code")["claude-code"]["findings"]
+    assert (warning["code"], warning["level"], warning["layer"]) == ("AGENT_FALLS_BACK", "warning", "template")
+    endpoint.context = 16384
+    assert causes(doctor(endpoint, "claude-code")) == {"claude-code": "CONTEXT_TOO_SMALL"}

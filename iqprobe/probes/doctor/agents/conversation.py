@@ -48,9 +48,15 @@ async def accepted(state: DoctorState) -> Check:
     turns = held.turns
     if turns.refusal:
         return failed_request(turns.refusal).as_symptom()
-    if turns.fallback:
-        text = f"the first request is refused, and {state.agent.title} sends it again {turns.fallback.description}"
-        return Check("pass", "at the second try", turns.first.run, (Finding("AGENT_FALLS_BACK", text),))
+    if turns.fallback and (refusal := turns.first_refusal):
+        text = f"a request is refused, and {state.agent.title} sends it again {turns.fallback.description}"
+        warning = Finding("AGENT_FALLS_BACK", text)
+        if refusal.lead and refusal.lead.layer == "template":
+            warning.layer, warning.template_need = (
+                "template",
+                f"accepts the first form of {state.agent.title}'s request",
+            )
+        return Check("pass", "in a simpler form", refusal.run, (warning,), (quoted_refusal(refusal),))
     return Check("pass", "its roles, tools and options", turns.last.run)
 
 

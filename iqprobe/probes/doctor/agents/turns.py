@@ -30,6 +30,7 @@ class Turns:
     call: Request | None = None  # the model's turn, as the agent sends it back
     second: Result | None = None
     fallback: Fallback | None = None  # the agent was refused, and then used this
+    first_refusal: Result | None = None  # what made it do so
 
     @property
     def last(self) -> Result:
@@ -55,7 +56,7 @@ class AgentClient:
             for fallback in self._agent.fallbacks:
                 again = await self._play_once(fallback.apply(shape))
                 if not again.refusal:
-                    return replace(again, fallback=fallback)
+                    return replace(again, fallback=fallback, first_refusal=turns.refusal)
         return turns
 
     async def send(self, request: Request, expect: Expect | None = None) -> Result:
