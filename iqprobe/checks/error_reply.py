@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from iqprobe.checks.availability import FIXES, why_unavailable
 from iqprobe.checks.case import Case
+from iqprobe.checks.logged_errors import check_logged_error
 from iqprobe.checks.refused_output import check_refused_output
 from iqprobe.checks.rejections.places import place_in_request, turn_with_null_content
 from iqprobe.checks.rejections.row import EMPTY_TOOLS, NO_MODEL, NULL_CONTENT, Rejection
@@ -27,6 +28,10 @@ def check_error_reply(case: Case) -> Iterator[Finding]:
         yield from _check_unmarked_overload(case)
         return
     error = read_server_error(exchange, reply)
+    # Only a file can hold what a client printed, and an HTTP status shows that the words are the server's.
+    if case.exchange.origin and error.status < 300 and (logged := check_logged_error(error)):
+        yield logged
+        return
     if about_output := check_refused_output(case, error):
         yield from about_output
         return

@@ -1,11 +1,14 @@
 """Allow for what a file can't show: it may not be a server's reply, and printing a reply loses part of it."""
 
+import re
+
 from iqprobe.checks.case import Case
 from iqprobe.core.exchange import BARE_BODY, UNKNOWN_FORM
 from iqprobe.core.finding import Finding
 
 # The words that any protocol's reply has near its start, even if it is cut off or damaged.
 _SIGNS_OF_A_REPLY = (b'"choices"', b'"candidates"', b'"object"', b'"model"', b'"usage"', b'"role"')
+_START_OF_JSON = re.compile(rb"(?:\xef\xbb\xbf)?[\s\[]*\{")
 _UNREADABLE = ("RAW_NOT_JSON", "NO_MESSAGE_PATH", "BAD_ENCODING")
 # A log often holds the reply that an SDK assembled from a stream, and printed events lack some of their fields.
 _CAUSED_BY_PRINTING = ("STREAM_MODE_MISMATCH", "STREAM_BREAKS_CLIENT")
@@ -34,7 +37,8 @@ def allow_for_origin(case: Case, findings: list[Finding]) -> list[Finding]:
 def _is_unknown_form(case: Case, findings: list[Finding]) -> bool:
     if case.reply.protocol or not all(finding.code in _UNREADABLE for finding in findings):
         return False
-    return bool(findings) and not any(sign in case.exchange.body for sign in _SIGNS_OF_A_REPLY)
+    body = case.exchange.body
+    return bool(findings) and not (_START_OF_JSON.match(body) and any(sign in body for sign in _SIGNS_OF_A_REPLY))
 
 
 def _allow_for_excerpt(findings: list[Finding]) -> list[Finding]:

@@ -41,7 +41,8 @@ VERDICTS = (
     Verdict("PARSER_FAILED",
         r"parse input at pos|error parsing tool call|parse generated text|tool call parsing failed|xml syntax error"
         r"|expected element type <|output that does not match the expected|invalid diff: |failed to parse tool call:"
-        r"|harmonyerror|tokens remaining in message header|while expecting start token|unexpected EOS while waiting",
+        r"|harmonyerror|tokens remaining in message header|while expecting start token|unexpected EOS while waiting"
+        r"|unknown (recipient|channel): ",
         False),
 )  # fmt: skip
 _RETRY = "Send the request again, or tell the model what was wrong and let it try again."
@@ -57,9 +58,13 @@ _END_OF_RAW = "', err="
 _CALL_MARKUP = re.compile(r"""</?(function|tool|parameter)|<\||\{\s*["']""")
 
 
+def name_verdict(error_text: str) -> Verdict | None:
+    return next((each for each in VERDICTS if re.search(each.words, error_text, re.IGNORECASE)), None)
+
+
 def check_refused_output(case: Case, error: ServerError) -> list[Finding]:
     """Empty if the error is not about the model's output. A call that can be recovered is added to the result."""
-    verdict = next((each for each in VERDICTS if re.search(each.words, error.text, re.IGNORECASE)), None)
+    verdict = name_verdict(error.text)
     if verdict is None:
         return []
     output = case.result.refused_output = _quoted_output(error).strip()
@@ -116,11 +121,13 @@ def _judge(case: Case, error: ServerError, output: str, verdict: Verdict) -> lis
 def _judge_bare_arguments(output: str) -> list[Finding]:
     """Ollama quotes only the arguments. The tool's name is never guessed, so no call is recovered."""
     try:
-        parse_json(output)
+        arguments = parse_json(output)
     except JSONDecodeError as error:
         if error.pos == len(output) or error.msg.startswith("Unterminated string"):
             return [Finding("ARGS_TRUNCATED", f"the arguments stop before their JSON ends: {clip(output)!r}")]
         return [Finding("BAD_ARGUMENTS", f"the arguments are not JSON, from {clip(output[error.pos :], 60)!r} on")]
+    if not isinstance(arguments, dict):
+        return [Finding("ARGS_NOT_OBJECT", f"the arguments are not an object: {clip(output)!r}")]
     return [Finding("CALL_REFUSED", "the server refused the arguments of the model's call, which are sound JSON")]
 
 

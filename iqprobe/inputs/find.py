@@ -102,10 +102,19 @@ def load_entry(entry: Entry) -> Exchange:
 
 
 def load_replies(inputs: Iterable[Input]) -> list[tuple[str, Exchange]]:
-    """Each exchange that has a reply, with its source."""
-    found = list(inputs)
-    answered = [one for one in found if one.entry is None or one.entry.has_reply]
-    return [(one.source, load_exchange(one)) for one in answered or found]
+    """Each exchange that has a reply, with its source. In a file of several, one that can't be read is passed over."""
+    replies, errors = [], []
+    for found in inputs:
+        try:
+            replies.append((found.source, load_exchange(found)))
+        except CannotTest as error:
+            is_request = found.entry is not None and not found.entry.has_reply
+            if found.number is None and not is_request:
+                raise
+            errors.append(error)
+    if errors and not replies:
+        raise errors[0]
+    return replies
 
 
 def is_chat(exchange: Exchange) -> bool:

@@ -12,6 +12,7 @@ from iqprobe.inputs.captured import CapturedRequest, Headers, captured_exchange,
 from iqprobe.inputs.readers.reader import Entry, InputFile
 
 _NULL = msgspec.Raw(b"null")
+_FIREFOX_BODY_BYTES = 1 << 20  # it keeps no more of a body, but gives the whole size
 _DAMAGED = (ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -23,6 +24,7 @@ class _Header(msgspec.Struct):
 class _Content(msgspec.Struct):
     text: msgspec.Raw = _NULL
     encoding: str | None = None
+    size: float | None = None
 
     @property
     def is_stored(self) -> bool:
@@ -84,6 +86,11 @@ def _exchange(entry: _Entry, response: _Response) -> Exchange:
         headers, body = _pairs(response.headers), response.content.read() if response.content else b""
     except _DAMAGED as error:
         raise BadInput(f"this entry of the HAR file is damaged: {error}", "Export it again.") from None
+    if response.content and _FIREFOX_BODY_BYTES <= len(body) < (response.content.size or 0):
+        raise BadInput(
+            "the HAR file holds only the start of this reply",
+            "In Firefox, set devtools.netmonitor.responseBodyLimit to 0, and record it again.",
+        )
     exchange = captured_exchange(_captured(entry.request), response.status, headers, body)
     exchange.seconds = entry.time / 1000 if entry.time and entry.time > 0 else None
     return exchange

@@ -40,8 +40,26 @@ def read_command(text: str) -> Command:
     here = _HERE_DOCUMENT.match(text, text.find("<<", 0, position)) if "<<" in text[:position] else None
     if here is None:
         return Command(words, None, text[position:])
-    document = here["text"] if here["quote"] else re.sub(r"\\([\\$`])", r"\1", here["text"])
-    return Command(words, document, text[max(position, here.end()) :])
+    return Command(words, _document_of(here), text[max(position, here.end()) :])
+
+
+def here_document(script: str) -> str | None:
+    """The one that the first line of the script opens."""
+    here = _HERE_DOCUMENT.match(script, script.partition("\n")[0].find("<<"))
+    return _document_of(here) if here else None
+
+
+def assigned_value(name: str, script: str) -> str | None:
+    """The last value that the script gives to a variable."""
+    assignments = list(re.finditer(rf"^(?:export )?{re.escape(name)}=", script, re.MULTILINE))
+    if not assignments:
+        return None
+    command = read_command(script[assignments[-1].end() :])
+    return command.here_document or command.words[0]
+
+
+def _document_of(here: re.Match[str]) -> str:
+    return here["text"] if here["quote"] else re.sub(r"\\([\\$`])", r"\1", here["text"])
 
 
 def _text_of(part: re.Match[str]) -> str:

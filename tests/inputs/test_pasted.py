@@ -2,6 +2,7 @@
 
 import json
 import pprint
+import shlex
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,7 @@ PRINTED = {
     "message": repr(OBJECT.choices[0].message),
     "message as JSON": OBJECT.choices[0].message.model_dump_json(),
     "calls": repr(OBJECT.choices[0].message.tool_calls),
+    "one call": repr(OBJECT.choices[0].message.tool_calls[0]),
     "pprint": pprint.pformat(OBJECT.model_dump(), width=40),
     "rich": pretty_repr(OBJECT),
     "JSON string": json.dumps(repr(OBJECT)),
@@ -42,6 +44,13 @@ PRINTED = {
     "chunks as JSON lines": "\n".join(map(json.dumps, EVENTS)),
     "logged events": prefixed("2026-03-01 10:00:00,123 - DEBUG - data: ", "\n".join(map(json.dumps, EVENTS))),
     "docker": prefixed("app-1  | \x1b[32mINFO\x1b[0m: ", pprint.pformat(REPLY)),
+    "journalctl": prefixed("Mar  1 10:00:00 box python[81]: ", pprint.pformat(REPLY)),
+    "kubectl": prefixed("[pod/app-1/app] ", pprint.pformat(REPLY)),
+    "loguru": prefixed("2026-03-01 10:00:00.123 | INFO     | app:<module>:12 - ", pprint.pformat(REPLY)),
+    "in a box": "".join(f"│ {line:200} │\n" for line in pprint.pformat(REPLY).split("\n")),
+    "before a prompt": json.dumps(REPLY) + "(base) me@box:~/app$ ",
+    "before zsh's mark": json.dumps(REPLY) + "%\n",
+    "shortened stream": "```\n" + prefixed("data: ", "\n".join([*map(json.dumps, EVENTS), "[DONE]"])) + "\n```",
     "Markdown": f"It gives [this]:\r\n```json\r\n{json.dumps(REPLY, indent=2)}\r\n```\r\nWhy?",
     "Node": f"{{\n  choices: [ {{ message: {{ role: 'assistant', refusal: undefined, tool_calls: [ {CALL} ] }},"
     " finish_reason: 'tool_calls' } ],\n  usage: [Object]\n}",
@@ -118,6 +127,7 @@ ERROR = {"error": {"message": WORDS, "type": "invalid_request_error"}}
         f"\n\nDuring handling of the above exception:\n\nlitellm.BadRequestError: OpenAIException - {WORDS}",
         f"API Error: 400 {json.dumps(ERROR)}",
         f"API Error: 400 {WORDS}",
+        f"│ API Error: 400 {WORDS[:16]}   │\n│ {WORDS[17:]} │",
         f"unexpected status 400 Bad Request: {json.dumps(json.dumps(ERROR))[1:-1]}",
         f"ollama._types.ResponseError: {WORDS} (status code: 400)",
         f"litellm.BadRequestError: Hosted_vllmException - {json.dumps(ERROR).encode()}",
@@ -132,7 +142,87 @@ def test_an_error_is_found_once_with_its_status(check, text):
     assert (result["status"], result["findings"][0]["message"]) == (400, f"HTTP 400: {WORDS}")
 
 
-@pytest.mark.parametrize("text", ["Dear team,\nit broke.", '{"name": "my-package"}', "KeyError: 'choices'"])
+CONCATENATE = 'TypeError: can only concatenate str (not "list") to str'
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("(APIServer pid=7) ERROR 03-01 10:00:00 [a.py:1] ValueError: roles must alternate", "TEMPLATE_ERROR"),
+        (f'  File "<template>", line 3, in top-level template code\n{CONCATENATE}', "TEMPLATE_ERROR"),
+        ('Error rendering prompt with jinja template: "Unknown filter: safe".', "TEMPLATE_ERROR"),
+        (
+            "An error occurred (X) when calling the Converse operation: toolConfig field must be defined",
+            "TOOLS_MISSING",
+        ),
+        ("xAI: 400 Bad Request: Model m does not support parameter stop_at.", "PARAMETER_REJECTED"),
+        ("No tool output found for function call call_1.", "HISTORY_UNPAIRED"),
+        ("ERROR 03-01 10:00:00 [a.py:1] Error in extracting tool call from response.", "PARSER_FAILED"),
+        ("API Error: Content block not found", "SSE_MALFORMED"),
+        ("generation failed with HTTP 400", "ERROR_IN_BODY"),
+        ("422 status code (no body)", "ERROR_IN_BODY"),
+    ],
+)
+def test_an_error_is_known_by_its_words(check, text, code):
+    assert [finding["code"] for finding in check(text).json["findings"]] == [code]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("AI_InvalidResponseDataError: Expected 'id' to be a string.", "CALL_ID_MISSING"),
+        ("InputValidationError: Edit failed:\nThe required parameter `path` is missing", "ARG_MISSING_REQUIRED"),
+        ("error=failed to parse function arguments: EOF while parsing an object", "ARGS_TRUNCATED"),
+        ("Error: Model tried to call unavailable tool 'ls'.", "UNKNOWN_TOOL"),
+    ],
+)
+def test_a_clients_complaint_leaves_the_layer_in_doubt(check, text, code):
+    [finding] = check(text).json["findings"]
+    assert finding["code"] == code
+    assert "iqprobe proxy" in finding["doubt"]
+    assert iqprobe.check(json.dumps({"error": text}).encode()).findings[0].code != code
+
+
+def test_printed_deltas_are_not_taken_for_whole_messages(check):
+    first = chunk({"role": "assistant", "tool_calls": [call("") | {"index": 0}]})
+    result = check(repr(ChatCompletionChunk.construct(**first).choices[0].delta)).json
+    assert [finding["code"] for finding in result["findings"]] == ["BAD_INPUT"]
+
+
+SECRET = "q7Lm2-private-9"
+ECHO = {"error": {"message": f"{SECRET} may not do that"}}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        f"curl https://llm.example -b 'sid=NAME' -d {shlex.quote(BODY)}\n{json.dumps(ECHO)}",
+        f"curl https://llm.example -u me:NAME -d {shlex.quote(BODY)}\n{json.dumps(ECHO)}",
+        f"> Authorization: Bearer NAME\n< HTTP/1.1 400 Bad Request\n{json.dumps(ECHO)}",
+        f"Request options: {{'headers': {{'api-key': 'NAME'}}}}\nError code: 400 - {ECHO}",
+        json.dumps({"headers": {"x-api-key": "NAME"}, "request": REQUEST, "response": ECHO}),
+    ],
+)
+def test_a_key_that_an_error_repeats_is_masked(check, layout):
+    secret = f"{SECRET}{len(layout)}"  # each case has its own, since a key stays masked for the whole process
+    [finding] = check(layout.replace(SECRET, secret).replace("NAME", secret)).json["findings"]
+    assert "may not do that" in finding["message"]
+    assert "private" not in finding["message"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Dear team,\nit broke.",
+        '{"name": "my-package"}',
+        "KeyError: 'choices'",
+        CONCATENATE,
+        "ModuleNotFoundError: No module named 'jinja2'",
+        "ValueError: max_depth must be positive",
+        'I get an error with --tool-call-parser when "model" is set.',
+        '<tool_call>\n{"name": "log", "arguments": {"text": "Error: invalid api key"}}\n</tool_call>',
+    ],
+)
 def test_an_unknown_form_is_not_blamed_on_the_server(check, text):
     result = check(text).json
     assert (result["ok"], result["form"], result["findings"][0]["layer"]) == (False, "unknown", "client")
@@ -162,10 +252,28 @@ def test_a_curl_command_gives_its_body(save, arguments):
     assert load_payload(Path(save("c.sh", f"$ curl https://llm.example/v1 {arguments}"))).request == ASKED
 
 
-def test_a_curl_command_reads_no_file(save):
-    save("secret.json", REQUEST)
-    with pytest.raises(BadInput, match="does not read"):
-        load_payload(Path(save("c.sh", "curl https://llm.example -d @secret.json")))
+@pytest.mark.parametrize(
+    "script",
+    [
+        "time curl https://llm.example -d @body.json",
+        f"cat > other.json <<'EOF'\n{BODY}\nEOF\ncurl https://llm.example -d @other.json",
+        f"cat <<'EOF' >other.json\n{BODY}\nEOF\ncurl https://llm.example -d @other.json",
+        f'BODY={shlex.quote(BODY)}\ncurl https://llm.example -d "${{BODY}}"',
+    ],
+)
+def test_a_curl_commands_body_may_be_written_elsewhere(save, script):
+    save("body.json", ASKED)
+    assert load_payload(Path(save("c.sh", script))).request == ASKED
+
+
+@pytest.mark.parametrize("name", ["../private.json", "{parent}/private.json", "keys.json", "missing.json"])
+def test_a_curl_command_reads_only_a_request_beside_it(save, name):
+    save("private.json", REQUEST)
+    Path("report").mkdir()
+    Path("report/keys.json").write_text('{"messages": "not a request"}')
+    Path("report/c.sh").write_text(f"curl https://llm.example -d @{shlex.quote(name.format(parent=Path.cwd()))}")
+    with pytest.raises(BadInput, match="same folder"):
+        load_payload(Path("report/c.sh"))
 
 
 def test_a_curl_commands_url_and_key_are_not_used(cli, save, fake):

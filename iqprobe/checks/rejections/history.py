@@ -11,7 +11,7 @@ _REASONING = (
         "unchanged, or leave the earlier thinking blocks out."),
     Rejection("REASONING_REJECTED",
         (r"encrypted[ _]content.{0,200}not be (verified|decrypted)"
-         r"|invalid_encrypted_content|decrypt.{0,30}encrypted",),
+         r"|encrypted_content\W? was not issued|invalid_encrypted_content|decrypt.{0,30}encrypted",),
         "Encrypted reasoning works only with the account and model that made it. Keep a conversation on one of them, "
         "or leave the earlier reasoning items out."),
     Rejection("REASONING_REJECTED",
@@ -25,6 +25,8 @@ _REASONING = (
         (r"thought.?signature|start with a thinking block|required .?reasoning.? item|expected .?thinking.? or"
          r"|thinking\.(signature|thinking): field required|reasoning details to be preserved",)),
     Rejection("REASONING_NOT_ECHOED", (r"thinking", r"invalid .?signature|blocks.{0,60}cannot be modified")),
+    Rejection("REASONING_NOT_ECHOED", (rf"\.reasoning_details{INDEX}", r"received undefined|required|missing"),
+        "Send each entry of `reasoning_details` back whole and unchanged."),
     Rejection("REASONING_REJECTED", (r"thinking is disabled.{0,80}cannot contain",),
         "Keep thinking on until the tool loop ends, or leave the thinking blocks out."),
 )  # fmt: skip
@@ -59,7 +61,7 @@ _IDS = (
 _CALLS = (
     Rejection("HISTORY_BAD_NAME",
         (rf"\b(messages|input|contents){INDEX}[\w.\[\]]*(function|tool_?use|function_?(call|response))\.name\b"
-         rf"|\binput{INDEX}\.name\b|function_response\.name",)),
+         rf"|\binput{INDEX}\.name\b|function_response\.name|tool_call function.{{0,20}}name.{{0,30}} be empty",)),
     Rejection("HISTORY_BAD_ARGUMENTS",
         (r"function\.arguments\W* parameter.{0,40}json|invalid function arguments json|invalid tool call arguments"
          r"|tool call arguments (as|must be) (valid )?json",)),

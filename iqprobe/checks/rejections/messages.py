@@ -72,17 +72,22 @@ _CONTENT = (
     Rejection("CONTENT_REJECTED",
         (r"(content|text)\b.{0,80}(non-?empty|non-whitespace|(not|n't) be (empty|blank)|is (blank|empty)\b)"
          r"|non-?empty content|assistant\W+must not be empty|either content or tool_calls|content or tool_calls must"
-         r"|must have a text parameter|at least one (parts field|content element)|parts must not be empty",),
+         r"|must have a text parameter|at least one (parts field|content element)|parts must not be empty"
+         r"|message must be at least 1 token",),
         "Leave empty messages and empty text blocks out of the history. For an empty tool result, send a few words "
         'such as "(no output)".'),
-    Rejection("CONTENT_REJECTED", (r"image.{0,60}role .tool|role .tool.{0,60}image",),
+    Rejection("CONTENT_REJECTED", (r"\.text: field required",),
+        "Give each text block its `text`, or leave the block out. A gateway may drop a `text` that is empty."),
+    Rejection("CONTENT_REJECTED", (r"at most \d+ image|too many images",),
+        "Remove the older images from the messages and tool results."),
+    Rejection("CONTENT_REJECTED", (r"image.{0,60}role .tool|role .tool.{0,60}image|output of tool call should be",),
         "Send the tool's result as text, and put the image in a user message after it."),
     Rejection("CONTENT_REJECTED",
         (rf"unknown variant .(image_url|input_image)|{NOT} support (image|vision|multimodal)|not a multimodal model"
          r"|image\w* (input )?(is|are) (not|only) supported|support image input",),
         "This model takes only text. Remove the images from the messages and tool results, or choose another model."),
     Rejection("CONTENT_REJECTED",
-        (rf"\bcontent\b|\bmessages{INDEX}|\binput{INDEX}\.output",
+        (rf"\bcontent\b|\bmessages{INDEX}(?![.\d])|\binput{INDEX}\.output",
          r"(sequence|map), expected a string|(must|should) be a (valid )?string|(array|object) into .{0,80}type string"
          r"|expected (one of )?(a )?string"),
         "Send each message's content, and each tool's result, as one string and not as a list or an object."),

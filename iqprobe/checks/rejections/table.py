@@ -23,7 +23,9 @@ _MODELS = (
     Rejection("UNKNOWN_MODEL",
         (rf"\b(models?|deployment){_NAME}? (is|was|does|could)? ?{NOT} (be )?(found|exist)|model_?not_?found"
          r"|(unknown|invalid|unsupported|no such|not a valid) model\b|^model: \S+ *$|model name format"
-         r"|deploymentnotfound|supported (api )?model names are|model identifier is invalid|模型不存在",)),
+         r"|deploymentnotfound|supported (api )?model names are|model identifier is invalid|模型不存在"
+         rf"|\bmodel{_NAME} is not (supported|available)\b(?! (for|with|in|on|by|via)\b)"
+         r"|model is not supported when using",)),
 )  # fmt: skip
 
 # Loose words are enough where the request itself shows the fault.

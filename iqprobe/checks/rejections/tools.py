@@ -75,7 +75,7 @@ _LISTS = (
     Rejection("TOOLS_WRONG_SHAPE",
         (rf"{_TOOL}(\.function)?\W? ?:? (is )?(missing field|field required)|missing.{{0,25}}\btools{INDEX}?"
          rf"\.(function(\.name)?|name|type){QUOTE}(?![\w.])|{_TOOL}\.(function\.name|type|custom\.name): field required"
-         rf"|{_TOOL}: input tag 'function'",),
+         rf"|{_TOOL}: input tag 'function'|unknown name \W+(type|function)\W+at '{_TOOL}'",),
         "Write every tool in the shape of the protocol that you send. If a gateway converts the request, it may have "
         "passed on a custom or built-in tool as it came: send only function tools."),
     Rejection("TOOL_TYPE_REJECTED",
@@ -90,9 +90,14 @@ _LISTS = (
     Rejection("TOOL_NAME_INVALID",
         (r"tool names are not allowed to be",), "The provider reserves this name. Rename the tool."),
     Rejection("TOOL_NAME_INVALID",
-        (rf"{_TOOL_NAME}|function name (was \S+ but must|is invalid)|invalid (function|tool) name",),
+        (rf"{_TOOL_NAME}|function name (was \S+ but must|is invalid)|invalid (function|tool) name"
+         rf"|does not match .{{0,60}}functions{INDEX}\.name",),
         "Give the tool a name of at most 64 letters, digits, '_' and '-' that starts with a letter. An agent puts the "
         "MCP server's name before the tool's, so shorten or correct that too."),
+    Rejection("TOOLS_WRONG_SHAPE", (r"failed to parse tools", r"but is null"),
+        "A field of a tool is null, often `description`. Give it a value, or leave it out."),
+    Rejection("TOOLS_WRONG_SHAPE", (r"failed to parse tools",),
+        'Give every tool "type": "function", and a `function` with a name, a description and parameters.'),
     Rejection("PARAMETER_REJECTED", (rf"(?P<field>{_TOOL}[\w.]*\.description)\b", r"too long|at most"),
         "Shorten `{field}` to the length that the message gives."),
     Rejection("PARAMETER_REJECTED", (rf"(?P<field>{_TOOL}[\w.]*\.description)\b", r"empty|length|required|missing"),

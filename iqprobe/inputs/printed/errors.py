@@ -26,20 +26,25 @@ _STATUS_OF_EXCEPTION = {
     "APIStatus": None,
     "APICall": None,
     "AI_APICall": None,
+    "AI_TypeValidation": None,
     "Response": None,
 }
 # An access log puts HTTP/1.1 inside quotes, and says nothing of what the error was.
 _STATUS = (
-    r"""(?i:(?:error(?:[ ]code)?|exception|status(?:[ _]?code)?)["']?[ :=(\[']{1,4}|(?<!")HTTP(?:/[\d.]+)?[ ])"""
+    r"""(?i:(?:error(?:[ ]code)?|exception|status(?:[ _]?code)?)["']?[ :=(\[']{1,4}|(?<!")HTTP(?:/[\d.]+)?[ ]"""
+    r"""|(?<!"[ ])\b(?=\d{3}[ ](?:status[ ]code\b|Bad[ ]Request(?::|[ ]["{])|Unprocessable[ ]Entity:)))"""
     r"([45]\d\d)\b"
 )
 _ABOUT_TOOLS = r"(?m:^)[Ee]rror: (?=[^\n]{0,300}\btools?\b)"  # as Ollama's command and agents print one
-ERROR_MARK = rf"\b({'|'.join(_STATUS_OF_EXCEPTION)})Error\]?: |{_STATUS}|{_ABOUT_TOOLS}"
+_FROM_A_PROVIDER = (
+    r"\) when calling the (?:Converse|InvokeModel)\w* operation[^:\n]{0,40}: |Error from provider ?\(\w+\): "
+)
+ERROR_MARK = "|".join([rf"\b({'|'.join(_STATUS_OF_EXCEPTION)})Error\]?: ", _STATUS, _ABOUT_TOOLS, _FROM_A_PROVIDER])
 _MARK, _ANY_STATUS = re.compile(ERROR_MARK), re.compile(_STATUS)
 _AFTER_MESSAGE = re.compile(
     rf'\n(?:\s+at |\s*File "|Traceback |During handling|The above exception|```|[^\n]{{0,200}}?(?:{ERROR_MARK}))'
 )
-_LEAD_IN = re.compile(rf"(?:[\s:,)-]+|litellm\.\w+|\w+Exception|[45]\d\d\b|{_STATUS})*")
+_LEAD_IN = re.compile(rf"(?:[\s:：,)-]+|litellm\.\w+|\w+Exception|[45]\d\d\b|{_STATUS})*")
 _STATUS_SUFFIX = re.compile(r" \(status code: -?\d+\)$")
 _LONGEST_MESSAGE = 100_000
 _BODY_KEYS = frozenset({"message", "detail", "msg", "type", "code", "param", "status", "failed_generation"})
@@ -53,7 +58,7 @@ def message_span(text: str, mark: int) -> tuple[int, int]:
 
 
 def status_of(line: str) -> int:
-    """`line` begins with a mark. If it names no status, the error is read as one that came with 200."""
+    """If the line names no status, the error is read as one that came with 200."""
     if status := _ANY_STATUS.search(line):
         return int(status[1])
     mark = _MARK.match(line)

@@ -13,6 +13,8 @@ from iqprobe.inputs.printed.langchain import is_langchain_reply
 from iqprobe.inputs.printed.replies import Document, as_reply, continues, is_event, reply_body, stream_body
 from iqprobe.inputs.printed.syntax import has_omissions, without_omissions
 from iqprobe.inputs.readers.reader import Entry
+from iqprobe.store.credentials import find_secrets
+from iqprobe.store.masking import protect_recent
 from iqprobe.wire.protocols import protocol_of
 
 _REQUEST_KEYS = (
@@ -117,10 +119,16 @@ def _record_of(value: Any) -> Record | None:
         request = request if dig(request, "tools") else None
     if not (answer or request):
         return None
+    _protect_headers(value)
     record = replace(answer or Record(), request=request)
     if custom_id := as_text(value.get("custom_id")):
         record.place = f"custom_id {clip(custom_id, 80)}"
     return record
+
+
+def _protect_headers(record: Document) -> None:
+    for headers in (record.get("headers"), record.get("request_headers"), dig(record, "request", "headers")):
+        protect_recent(find_secrets(headers=[(name, as_text(value)) for name, value in as_dict(headers).items()]))
 
 
 def _answer_in(value: Any, depth: int) -> Record | None:

@@ -35,9 +35,11 @@ def as_reply(value: Any) -> Document | None:
 
 
 def reply_around(part: Any) -> Document | None:
-    """The reply that holds a choice, a message or a list of calls, each of which people print alone."""
+    """The reply that holds a choice, a message, a call or a list of calls, each of which people print alone."""
     if dig(part, "message", "role") == "assistant" and "finish_reason" in part:
         return {"choices": [part]}
+    if _is_one_call(part):
+        part = [part]
     if dig(part, 0, "function", "name") is not None and "arguments" in part[0]["function"]:
         part = {"role": "assistant", "tool_calls": part}
     elif any(dig(block, "type") == "tool_use" for block in as_list(part)):
@@ -53,6 +55,19 @@ def reply_around(part: Any) -> Document | None:
     if isinstance(dig(call, "function", "arguments"), dict) and "type" not in call:
         return {"message": part, "done": True, "done_reason": "stop"}  # Ollama's
     return {"choices": [{"message": part}]}
+
+
+def _is_one_call(part: Any) -> bool:
+    """A call that the model itself writes as JSON has no id."""
+    has_id = dig(part, "id") or dig(part, "call_id")
+    return bool(has_id) and dig(part, "type") in ("function", "function_call", "tool_use")
+
+
+def event_around(delta: Any) -> Document:
+    """The event that holds a delta, or the fragments of calls in one."""
+    if isinstance(delta, list) or "function" in delta:
+        delta = {"tool_calls": as_list(delta) or [delta]}
+    return {"choices": [{"index": 0, "delta": delta}]}
 
 
 def is_event(document: Document) -> bool:

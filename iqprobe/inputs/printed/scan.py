@@ -8,7 +8,7 @@ from iqprobe.core.errors import BadInput
 from iqprobe.core.paths import leaves
 from iqprobe.inputs.printed import errors
 from iqprobe.inputs.printed.records import Record, join_streams, records_in
-from iqprobe.inputs.printed.replies import reply_around
+from iqprobe.inputs.printed.replies import event_around, reply_around
 from iqprobe.inputs.printed.syntax import NotAValue, read_string, read_value, unescape
 from iqprobe.inputs.readers.reader import Entry
 
@@ -19,6 +19,7 @@ _VALUE_START = (
 _VALUE, _VALUE_OR_ERROR = re.compile(_VALUE_START), re.compile(rf"(?P<error>{errors.ERROR_MARK})|{_VALUE_START}")
 _ESCAPED_TEXT = re.compile(r'(?:[^"\\\n]++|\\.)*+')
 _REPLY_FIELD = re.compile(r"""\b(?:choices|candidates|tool_calls|stop_reason)['"]?[=:]""")
+_DELTA = re.compile(r"\[?(?:Choice)?Delta(?:ToolCall)?\((?=(?:audio|index|content|role|provider_specific_fields)=)")
 _MODEL_WRITTEN = frozenset({"arguments", "parameters"})  # an error that a call quotes is not the API's
 _SHORTEST_VALUE = 16  # characters; a log is full of shorter ones, such as [worker]
 _DEEPEST = 4  # strings inside strings
@@ -59,7 +60,9 @@ class _Scanner:
             position = found.end
             if found.end - start.start() < _SHORTEST_VALUE:
                 continue
-            if found.is_whole:
+            if found.is_whole and _DELTA.match(text, start.start()):
+                yield Record(reply=event_around(found.value)), True
+            elif found.is_whole:
                 yield from self._in_value(found.value, depth)
             elif _REPLY_FIELD.search(text, start.start(), found.end):
                 yield Record(problem=_damaged(text, found.end)), True

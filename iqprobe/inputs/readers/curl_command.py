@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
 from iqprobe.core.errors import BadInput, CannotTest
 from iqprobe.inputs.printed.records import Record, is_request
 from iqprobe.inputs.printed.scan import entries_in, records_in_text
 from iqprobe.inputs.readers.reader import Entry, InputFile
-from iqprobe.inputs.shell_words import Command, read_command
-from iqprobe.store.files import parse_typed
+from iqprobe.inputs.shell_words import Command, assigned_value, here_document, read_command
+from iqprobe.store.files import STDIN, parse_typed, read_json
 from iqprobe.store.masking import protect_headers
 
 _FORM = "curl command"
-_START = re.compile(r"^(?:[^\n]{0,80}?[$#%>❯] |[ \t]*)(curl(?:\.exe)?[ \t]+[-'\"^$\\`\w])", re.MULTILINE)
+_START = re.compile(
+    r"^(?:[^\n]{0,80}?[$#%>❯] |[ \t]*)(?:time |sudo )?(curl(?:\.exe)?[ \t]+[-'\"^$\\`\w])", re.MULTILINE
+)
+_HEADER_OF_OPTION = {"-b": "cookie", "--cookie": "cookie", "--oauth2-bearer": "api-key"}
 _DATA_OPTION = re.compile(r"--(?:data(?:-raw|-binary|-ascii)?|json)(?:=|$)|-[sSkLiNv]*d")
 
 
@@ -22,17 +26,27 @@ def entries(file: InputFile) -> Iterator[Entry]:
     for start, end in pairwise([*starts, len(file.text)]):
         text = file.text[start:end]
         command = read_command(text)
-        headers = (value.partition(":") for option, value in pairwise(command.words) if option in ("-H", "--header"))
-        protect_headers((name.strip(), value.strip()) for name, _, value in headers)
+        protect_headers(_headers(command))
         if (data := _data(command)) is None:
             continue
         try:
-            request = _request(data, text)
+            request = _request(_written_earlier(data, file.text[:start]) or data, text, file.path)
         except CannotTest as error:
             yield Record(problem=error).entry(_FORM)._replace(has_reply=False)
         else:
             yield Record(request).entry(_FORM)
         yield from (entry for entry in entries_in(command.rest, _FORM, _FORM) if entry.has_reply)
+
+
+def _headers(command: Command) -> Iterator[tuple[str, str]]:
+    for option, value in pairwise(command.words):
+        name, _, rest = value.partition(":")
+        if option in ("-H", "--header"):
+            yield name.strip(), rest.strip()
+        elif option in ("-u", "--user"):
+            yield "api-key", rest or name
+        elif option in _HEADER_OF_OPTION:
+            yield _HEADER_OF_OPTION[option], value
 
 
 def _data(command: Command) -> str | None:
@@ -43,10 +57,32 @@ def _data(command: Command) -> str | None:
     return None
 
 
-def _request(data: str, command_text: str) -> dict[str, object]:
-    if data.startswith(("@", "$")):  # the command may be a stranger's, and could name any file
+def _written_earlier(data: str, script: str) -> str | None:
+    """What the script itself puts in the file or the variable that `data` names."""
+    if data.startswith("@"):
+        writes = re.findall(rf"^.*> ?{re.escape(data[1:])}(?!\S)", script, re.MULTILINE)
+        return here_document(script[script.rindex(writes[-1]) :]) if writes else None
+    return assigned_value(data.strip("${}"), script) if data.startswith("$") else None
+
+
+def _request_beside(name: str, script: Path) -> dict[str, object] | None:
+    """The command may be a stranger's, so the file must be in the same folder, and must hold a chat request."""
+    path = script.parent / name
+    if script == STDIN or path.parent != script.parent:
+        return None
+    try:
+        request = read_json(path) if path.is_file() and not path.is_symlink() else None
+    except (CannotTest, OSError):
+        return None
+    return request if is_request(request) else None
+
+
+def _request(data: str, command_text: str, script: Path) -> dict[str, object]:
+    if data.startswith("@") and (beside := _request_beside(data[1:], script)):
+        return beside
+    if data.startswith(("@", "$")):
         raise BadInput(
-            "the curl command takes its body from another file or a variable, which iqprobe does not read",
+            "the curl command takes its body from a variable, or from a file that is not a request in the same folder",
             "Give the file that holds the request in place of the command.",
         )
     try:

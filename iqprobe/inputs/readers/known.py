@@ -19,7 +19,7 @@ TEXT_READERS = ("litellm_log", "curl_command", "printed_text")
 
 def entries_of(file: InputFile) -> Iterator[Entry]:
     """A file in no other form is taken for a response's body."""
-    if entries := _read(file, WHOLE_FILE_READERS) or _in_code_blocks(file) or _read(file, TEXT_READERS):
+    if entries := _read(file, WHOLE_FILE_READERS) or _in_free_text(file):
         return _paired(entries)
     if file.path == STDIN and not file.data:
         raise BadInput("no input: stdin is empty", "Name a file, a folder or a run, or pipe a body in.")
@@ -33,6 +33,13 @@ def _read(file: InputFile, names: Iterable[str]) -> Iterator[Entry] | None:
         if first := next(entries, None):
             return chain([first], entries)
     return None
+
+
+def _in_free_text(file: InputFile) -> Iterable[Entry] | None:
+    from iqprobe.inputs.printed.credentials import protect_printed_headers
+
+    protect_printed_headers(file.text)
+    return _in_code_blocks(file) or _read(file, TEXT_READERS)
 
 
 def _in_code_blocks(file: InputFile) -> list[Entry]:

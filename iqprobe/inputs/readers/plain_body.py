@@ -13,12 +13,19 @@ _REPLY = re.compile(
     (?: "choices" | "type"\s*:\s*"message" | "object"\s*:\s*"response" | "message"\s*:\s*\{\s*"role" )""",
     re.VERBOSE,
 )
+# A body has no line end, so the shell's next prompt, or zsh's mark for a missing line end, is copied with it.
+_PROMPT_AFTER_BODY = re.compile(rb"\s*(?:%|(?:\([\w.-]+\) )?\[?[\w.-]+@[^\n]{1,200}[$#%]|PS [^\n]{1,200}>)\s*")
 
 
 def entries(file: InputFile) -> Iterator[Entry]:
     is_one_reply = _REPLY.match(file.head) and not _has_a_second_value(file.data)
     if is_one_reply or _STREAM_OR_PAGE.match(file.head):
-        yield Entry(lambda: Exchange(file.data), BARE_BODY, has_request=False)
+        yield Entry(lambda: Exchange(_without_prompt(file.data)), BARE_BODY, has_request=False)
+
+
+def _without_prompt(data: bytes) -> bytes:
+    end = data.rfind(b"}") + 1
+    return data[:end] if end and _PROMPT_AFTER_BODY.fullmatch(data, end) else data
 
 
 def _has_a_second_value(data: bytes) -> bool:

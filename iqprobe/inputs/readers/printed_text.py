@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from iqprobe.core.jsontext import parse_prefix
+from iqprobe.inputs.printed.known_errors import known_error_in
 from iqprobe.inputs.printed.records import is_request
 from iqprobe.inputs.printed.scan import entries_in
 from iqprobe.inputs.readers.reader import Entry, InputFile
@@ -12,13 +13,18 @@ _JSON_START = re.compile(r'\s*(?=(?:\[\s*)?\{\s*")')
 
 
 def entries(file: InputFile) -> Iterator[Entry]:
-    if not _may_be_a_damaged_body(file):
-        yield from entries_in(file.text)
+    if _may_be_a_damaged_body(file):
+        return
+    found = list(entries_in(file.text))
+    yield from found
+    is_json = _JSON_START.match(file.text)
+    if not (is_json or any(entry.has_reply for entry in found)) and (error := known_error_in(file.text)):
+        yield error.entry("error message")
 
 
 def _may_be_a_damaged_body(file: InputFile) -> bool:
     """A sound part of a broken body must not pass for the reply."""
-    if not (file.head.startswith((b"{", b"[")) and (start := _JSON_START.match(file.text))):
+    if not (_JSON_START.match(file.head.decode(errors="replace")) and (start := _JSON_START.match(file.text))):
         return False
     try:
         first, end = parse_prefix(file.text, start.end())

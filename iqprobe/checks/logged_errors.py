@@ -1,0 +1,95 @@
+"""Errors that no API sends: what a client prints about a reply, or what a server logs about its own parser."""
+
+import re
+from typing import NamedTuple
+
+from iqprobe.checks.server_error import ServerError
+from iqprobe.core.finding import Finding
+from iqprobe.core.jsontext import clip
+
+
+class LoggedError(NamedTuple):
+    code: str
+    words: str  # a pattern for one line, in any case
+    fix: str = ""  # in place of the catalog's
+    doubt: str = ""
+
+
+_RECORD = "Put `iqprobe proxy` between the client and the endpoint to see the reply itself."
+_MODEL_OR_PARSER = f"This message does not show whether the model wrote that, or a parser changed the call. {_RECORD}"
+_SERVER_OR_GATEWAY = f"This message does not show whether the server or a gateway before it did that. {_RECORD}"
+_TELL_THE_MODEL = "Let the model try again. If it happens on most calls, check that the server's parser is the model's."
+_INVALID_INPUT = r"(?:invalid (?:input|arguments) for tool|tool was called with invalid arguments)"
+
+
+def _about_a_call(code: str, words: str, fix: str = _TELL_THE_MODEL) -> LoggedError:
+    return LoggedError(code, words, fix, _MODEL_OR_PARSER)
+
+
+def _about_the_envelope(code: str, words: str, fix: str = "") -> LoggedError:
+    return LoggedError(code, words, fix, _SERVER_OR_GATEWAY)
+
+
+# The first that matches wins.
+LOGGED_ERRORS = (
+    LoggedError("PARSER_FAILED",
+        r"error in extracting tool call|error trying to handle streaming tool call|tool call parsing error"
+        r"|error in (?:parse_streaming_increment|detect_and_parse)|failed to (?:parse|generate) a tool call",
+        "Check that the server's tool parser is the one for this model: `iqprobe doctor` tests that. If it is, the "
+        "model may have written a broken call, so send the request again without streaming, and judge that reply."),
+    _about_a_call("UNKNOWN_TOOL",
+        r"tried to call unavailable tool|attempted to call undefined function|no such tool available"
+        r"|\bunsupported call: |no tool named .{1,130} is currently available|is not a valid tool, try one of"
+        r"|ModelBehaviorError: tool \S+ not found"),
+    _about_a_call("ARG_MISSING_REQUIRED",
+        r"without value for required parameter|the required parameter `\w+` is missing"
+        r"|failed to parse function arguments: missing field|params must have required property"
+        rf"|{_INVALID_INPUT}.{{0,2000}}received\W+undefined"),
+    _about_a_call("ARG_WRONG_TYPE",
+        r"the parameter `[^`]+` type is expected as|failed to parse function arguments: invalid type"
+        rf"|{_INVALID_INPUT}.{{0,2000}}expected \w+, received"),
+    _about_a_call("ARGS_TRUNCATED", r"failed to parse function arguments: EOF while",
+        "Raise the token limit and the context length. If neither was reached, try again without streaming."),
+    _about_a_call("BAD_ARGUMENTS",
+        r"failed to parse function arguments|tool call arguments could not be parsed|tool call could not be parsed"
+        rf"|unable to parse tool parameter json|{_INVALID_INPUT}.{{0,200}}json parsing failed"),
+    _about_a_call("ARG_INVALID",
+        rf"{_INVALID_INPUT}.{{0,200}}(?:type validation failed|invalid input)|an unexpected parameter `\w+` was prov"),
+    _about_a_call("NO_TOOL_CALL", r"you did not use a tool in your previous response|model failed to use any tools"
+        r"|model output does not contain any json blob",
+        "Run `iqprobe doctor`, which shows whether the tools reach the model and its calls come back."),
+    LoggedError("SSE_MALFORMED",
+        r"content block (?:not found|is not an? \w+ block)|mismatched content block type|unexpected event order, got"
+        r"|\w+Delta without active item",
+        "The client got the events of a stream in an order that the protocol forbids. Upgrade the gateway or the "
+        f"server that translates the stream, or turn streaming off. {_RECORD}"),
+    _about_the_envelope("CALL_NAME_MISSING", r"expected 'function\.name' to be a string",
+        "The Vercel AI SDK needs the tool's name in the first fragment of each streamed call. Turn streaming off, or "
+        "upgrade the server."),
+    _about_the_envelope("CALL_ID_MISSING", r"expected 'id' to be a string",
+        "The Vercel AI SDK needs an id in the first fragment of each streamed call. Turn streaming off, or upgrade "
+        "the server."),
+    _about_the_envelope("CALL_TYPE_MISSING", r"expected 'function' type"),
+    _about_the_envelope("NO_MESSAGE_PATH", r'"path": ?\[ ?"choices" ?\]',
+        "The client got a reply or an event without `choices`. Upgrade the server or the gateway."),
+    _about_the_envelope("ARGS_NOT_STRING", r"^invalid_tool_calls\.\d+\.args"),
+    _about_the_envelope("DELTA_INDEX_MISSING", r'"tool_calls", ?\d+, ?"index" ?\]'),
+    LoggedError("STREAM_TRUNCATED", r"stream closed before response\.completed|stream ended without a finish reason",
+        f"Look in the server's log for an error, and for a timeout in any proxy. {_RECORD}"),
+    LoggedError("CONNECT_FAILED", r"error sending request for url|APIConnectionError: Connection error\.$"),
+    LoggedError("ERROR_IN_BODY", r"stream disconnected before completion: failed to parse ErrorResponse",
+        f"The stream reported a failure in a form that Codex can't read. {_RECORD}"),
+    LoggedError("BODY_CUT", r"peer closed connection without sending complete message body"),
+)  # fmt: skip
+
+
+def name_logged_error(text: str) -> LoggedError | None:
+    return next((row for row in LOGGED_ERRORS if re.search(row.words, text, re.IGNORECASE)), None)
+
+
+def check_logged_error(error: ServerError) -> Finding | None:
+    if not (row := name_logged_error(error.message)):
+        return None
+    finding = Finding(row.code, clip(error.message, 400), level="error", fix=row.fix)
+    finding.doubt = row.doubt
+    return finding
