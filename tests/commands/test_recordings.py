@@ -81,7 +81,10 @@ def test_the_demo_needs_nothing_and_leaves_only_runs(cli, fake, monkeypatch):
     for _ in range(2):
         done = cli("demo")
         assert done.status == 0
-    assert "recordings" in done.out and "\nCALL_IN_CONTENT: " in done.out and "\nFIXED" in done.out
+    assert "recordings" in done.out and "--enable-auto-tool-choice" in done.out and "\nREADY" in done.out
+    assert done.out.count("\n") < 80
+    done = cli("demo", "--checklist")
+    assert done.status == 0 and "\nCALL_IN_CONTENT: " in done.out and "\nFIXED" in done.out
     assert [path.name for path in Path().iterdir()] == ["runs"] and not users_own.seen
 
 

@@ -3,7 +3,6 @@
 import shlex
 from pathlib import Path
 
-from iqprobe.cli.demo import DOCTOR_PROFILE, DOCTOR_TAPE
 from tests.lab.servers import ALL_PROFILES
 
 # Behind a gateway that offers only the chat route.
@@ -33,4 +32,4 @@ SCRIPTED = {
 
 
 def tape(name):
-    return DOCTOR_TAPE if name == DOCTOR_PROFILE else Path(__file__).parent / "recordings" / f"{name}.jsonl.gz"
+    return Path(__file__).parent / "recordings" / f"{name}.jsonl.gz"

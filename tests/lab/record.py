@@ -1,4 +1,4 @@
-"""Record again from the real servers: python -m tests.lab.record [checklist] [doctor] [PROFILE | ollama ...]"""
+"""Record again from the real servers: python -m tests.lab.record [demo] [checklist] [doctor] [PROFILE | ollama ...]"""
 
 import re
 import shutil
@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from iqprobe.cli.demo import DOCTOR_SEED, RECORDINGS
-from iqprobe.cli.doctor import Scope, diagnose
+from iqprobe.cli.demo import DEMO_AGENT, DEMO_MODEL, DOCTOR_SEED, RECORDINGS, doctor_tape
+from iqprobe.cli.doctor import Scope, diagnose, diagnose_agents
 from iqprobe.cli.live import LiveOptions
 from iqprobe.report.terminal.screen import Screen
 from iqprobe.store.recording import RAW, load_recording
@@ -18,7 +18,7 @@ from tests.doctor.tapes import BLACK_BOX, OLLAMA, SCRIPTED, tape
 from tests.lab import ollama
 from tests.lab.installation import LAB
 from tests.lab.llama_cpp import PROFILES
-from tests.lab.servers import serve
+from tests.lab.servers import ALL_PROFILES, serve
 
 PROJECT = Path(__file__).parents[2]
 DEMO = {
@@ -49,16 +49,35 @@ def record_checklist():
 
 
 def record_tape(name, url, model="granite"):
+    record(tape(name), url, model, lambda options: diagnose(options, Scope(), DOCTOR_SEED, Screen(stderr=True)))
+
+
+def record_demo():
+    """The second server is the first, with the fix that doctor gave."""
+
+    def diagnose_agent(options):
+        return diagnose_agents(options, Scope(agents=[DEMO_AGENT]), DOCTOR_SEED)[0]
+
+    broken = ALL_PROFILES["vllm/no-auto-choice"]._replace(flags=f"--served-model-name {DEMO_MODEL}")
+    with serve(broken) as url:
+        cause = record(doctor_tape("before-fix"), url, DEMO_MODEL, diagnose_agent).cause
+    with serve(broken.after(cause.to_dict()["action"])) as url:
+        record(doctor_tape("after-fix"), url, DEMO_MODEL, diagnose_agent)
+
+
+def record(path, url, model, run_doctor):
     with tempfile.TemporaryDirectory() as scratch:
         options = LiveOptions(base_url=url, model=model, runs=Path(scratch), failures=Path(scratch, "failures"))
-        print(name, diagnose(options, Scope(), DOCTOR_SEED, Screen(stderr=True)).cause)
+        diagnosis = run_doctor(options)
+        print(path.name, diagnosis.cause)
         bodies = sorted(Path(scratch).rglob(RAW), key=lambda path: path.stat().st_mtime_ns)
         exchanges = [load_recording(body.parent) for body in bodies]
     for exchange in exchanges:
         exchange.headers = {key: exchange.headers[key] for key in ("content-type", "server") if key in exchange.headers}
         exchange.body = exchange.body.replace(str(LAB).encode(), b"lab")
         exchange.body = re.sub(re.escape(tempfile.gettempdir().encode()) + rb"/\w+", b"model", exchange.body)
-    write_tape(tape(name), exchanges)
+    write_tape(path, exchanges)
+    return diagnosis
 
 
 def record_doctor(name):
@@ -79,6 +98,8 @@ def record_doctor(name):
 
 
 def main(wanted):
+    if "demo" in wanted:
+        record_demo()
     if "checklist" in wanted:
         record_checklist()
     for name in (*PROFILES, *SCRIPTED, "ollama"):
@@ -87,4 +108,4 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["checklist", "doctor"])
+    main(sys.argv[1:] or ["demo", "checklist", "doctor"])
