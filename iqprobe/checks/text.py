@@ -11,6 +11,24 @@ from iqprobe.core.result import Call
 from iqprobe.dialects.pieces import Broken, Mark, TextCall
 from iqprobe.dialects.reading import Reading
 from iqprobe.dialects.scan import read_text
+from iqprobe.dialects.unknown_markup import UnknownCall, find_unknown_call, unknown_wrapper
+
+_LEARN_THE_SYNTAX = (
+    "iqprobe does not know this syntax. To read it, give the model's chat template to `iqprobe parse-check --template`."
+)
+_UNKNOWN_SYNTAX_FIX = (
+    "Turn on the server's tool-call parser for this model, and check that the chat template is the model's own. "
+    + _LEARN_THE_SYNTAX
+)
+_LEFT_OUT_FIX = (
+    "The model left out the opening {marker}, so a parser that is already on misses the call. Upgrade the server, "
+    "since newer parsers accept this, or remind the model of {marker} in the system prompt. If no tool-call parser is "
+    "on, turn on the one for the {syntax} syntax first."
+)
+_PROMPTED_FIX = (
+    "The request describes its tools only in the prompt, so no parser of the server looks for a call. "
+    "Send them as `tools`, or have the client read this form too."
+)
 
 
 def check_text_calls(case: Case) -> Iterator[Finding]:
@@ -29,6 +47,8 @@ def check_text_calls(case: Case) -> Iterator[Finding]:
             yield from _check_calls_beside_prose(case, reading.calls or reading.drafts, reply.reasoning_at)
         else:
             yield from _recover_from_reasoning(case, reading.calls or reading.drafts, reply.reasoning_at)
+            if not case.attempted_call and (unknown := _unknown_call(reading)):
+                yield _in_unknown_syntax(case, "CALL_IN_REASONING", unknown, reading, reply.reasoning_at)
 
 
 def _read_served(case: Case, text: str, cut: bool | None) -> Reading:
@@ -55,7 +75,11 @@ def check_model_text(case: Case, cut: bool | None = None) -> list[Finding]:
         findings += _recover(case, found, reply.text_at)
         if found.repairs:
             findings.append(_repaired(found, reply.text_at))
-    if reading.broken_calls:
+    if not reading.calls and (unknown := _unknown_call(reading)):
+        finding = _in_unknown_syntax(case, "CALL_IN_CONTENT", unknown, reading, reply.text_at)
+        finding.layer, finding.fix = "client", _LEARN_THE_SYNTAX
+        findings.append(finding)
+    elif reading.broken_calls:
         findings += _broken_calls(case, reading, reply.text_at)
     elif reading.drafts:
         findings += _drafts_only(case, reading)
@@ -77,12 +101,15 @@ def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
             finding.message += ", and no tools were offered"
             finding.level, finding.layer, finding.fix = "warning", "client", "If it is meant as a call, send `tools`."
             yield finding
+        elif prompted := _prompted_calls(case, reading):
+            finding = _left_in("CALL_IN_CONTENT", "the text", prompted, at)
+            finding.level, finding.layer, finding.fix = "warning", "client", _PROMPTED_FIX
+            yield finding
+    elif not (calls or case.attempted_call) and (unknown := _unknown_call(reading)):
+        yield _in_unknown_syntax(case, "CALL_IN_CONTENT", unknown, reading, at)
     else:
         if calls:
-            finding = _left_in("CALL_IN_CONTENT", "the text", calls, at)
-            if case.request_view and case.request_view.choice == "none":
-                finding.fix = 'With tool_choice "none" the model still saw the tools. Leave `tools` out instead.'
-            yield finding
+            yield _left_in_content(case, reading, calls)
             case.result.text = reading.prose or None
             case.result.reasoning = case.result.reasoning or reading.reasoning
         for found in calls:
@@ -100,6 +127,48 @@ def _check_content(case: Case, reading: Reading) -> Iterator[Finding]:
     elif reply.calls and not calls and (echo := next((call for call in reading.calls if not call.weak), None)):
         message = f"the text repeats the call to {echo.name}, markers included"
         yield Finding("SPECIAL_TOKEN_LEAK", message, at, within=(echo.start, echo.end), layer="server")
+
+
+def _left_in_content(case: Case, reading: Reading, calls: list[TextCall]) -> Finding:
+    first = calls[0]
+    finding = _left_in("CALL_IN_CONTENT", "the text", calls, case.reply.text_at)
+    if case.request_view and case.request_view.choice == "none":
+        finding.fix = 'With tool_choice "none" the model still saw the tools. Leave `tools` out instead.'
+    elif wrapper := unknown_wrapper(reading, first):
+        finding.message = f"the text holds a call to {clip(first.name, 80)}, inside the unknown markup {wrapper}"
+        finding.fix, case.dialect = _UNKNOWN_SYNTAX_FIX, None
+    elif first.row.section:
+        opening, _, closing = (part.strip() for part in first.row.section.partition("{calls}"))
+        if closing and opening not in reading.text and closing in reading.text:
+            finding.fix = _LEFT_OUT_FIX.format(marker=opening, syntax=first.row.name)
+    return finding
+
+
+def _prompted_calls(case: Case, reading: Reading) -> list[TextCall]:
+    """Calls with no marker, to tools that the request names only in its messages."""
+    if case.request_view is None or _wants_json(case) or "{" not in reading.text:
+        return []
+    calls = read_text(reading.text, None, case.rules.dialects, reading.cut, served=True).calls
+    prompts = [turn.text for turn in case.request_view.turns if turn.text and turn.role in ("system", "developer")]
+    return [call for call in calls if any(call.name in prompt for prompt in prompts)]
+
+
+def _unknown_call(reading: Reading) -> UnknownCall | None:
+    """A call that fails in a known syntax is the model's slip, unless other markup follows the opening marker."""
+    if any(broken.cut or broken.marker_end is None for broken in reading.broken_calls):
+        return None
+    call = find_unknown_call(reading)
+    if call and any(">" not in reading.text[broken.marker_end : call.end] for broken in reading.broken_calls):
+        return None
+    return call
+
+
+def _in_unknown_syntax(case: Case, code: str, call: UnknownCall, reading: Reading, at: FieldPath | None) -> Finding:
+    case.attempted_call, case.dialect = True, None
+    place = "the reasoning" if code == "CALL_IN_REASONING" else "the text"
+    markup = clip(reading.text[call.start :], 100)
+    message = f"{place} holds a call to {clip(call.name, 80)}, in a syntax that iqprobe does not know: {markup!r}"
+    return Finding(code, message, at, within=(call.start, call.end), fix=_UNKNOWN_SYNTAX_FIX)
 
 
 def _recover_from_reasoning(case: Case, calls: list[TextCall], at: FieldPath | None) -> Iterator[Finding]:

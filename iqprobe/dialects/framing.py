@@ -8,6 +8,8 @@ class Thought(NamedTuple):
     closes: tuple[str, ...]
     # A channel is a message of its own. Its end means nothing without its start, and a call never ends it.
     channel: bool = False
+    # Its markers are ordinary sentences, so they count only as a pair, and only at the start of the text.
+    is_prose: bool = False
 
 
 THOUGHTS = (
@@ -16,6 +18,13 @@ THOUGHTS = (
         for tag in ("think", "thinking", "seed:think", "mm:think", "ifm|think", "ifm|think_fast", "ifm|think_faster")
     ),
     Thought("<reasoning>", ("</reasoning>",)),  # Bedrock puts gpt-oss's reasoning in these
+    Thought("<thought>", ("</thought>",)),
+    Thought("<|begin_of_thought|>", ("<|end_of_thought|>",)),
+    Thought("<|plamo:begin_think:plamo|>", ("<|plamo:end_think:plamo|>",)),
+    *(
+        Thought(f"{start} my thought process:", (f"{start} my response:",), is_prose=True)
+        for start in ("Here is", "Here's")  # Granite 3.2
+    ),
     Thought("[THINK]", ("[/THINK]",)),
     Thought("◁think▷", ("◁/think▷",)),
     Thought("<|START_THINKING|>", ("<|END_THINKING|>",)),
@@ -26,11 +35,17 @@ THOUGHTS = (
     Thought("<|channel|>analysis<|message|>", ("<|end|>", "<|start|>assistant", "<|return|>"), channel=True),
     Thought("to=self<|message|>", ("<|eom|>", "<|eot|>", "<|start|>assistant"), channel=True),
     Thought("<|content_thinking|>", ("<|end_message|>",), channel=True),
+    Thought("<|think|>", ("<|end|>", "<|begin|>assistant", "<|content|>"), channel=True),
 )
+# The channels that hold the answer. Nothing in them is a call, up to the next of these tokens.
+ANSWER_MARKERS = ("<|channel|>", "to=")
+ANSWER_START = r"(?:<\|channel\|>\s*+final(?:\s*+<\|constrain\|>\s*+\w{1,20})?|to=user)\s*+<\|message\|>"
+ANSWER_END = r"<\|(?:end|return|call|start|channel|endoftext|eom|eot)\|>"
 
 # Forms of headers and ends of turn. Any other <|token|> is known by its look.
 TOKENS = (
     "<|start|>assistant",
+    "<|begin|>assistant",
     "<|channel|>{type}(( to=assistant))",
     "to={id}<|message|>",
     "<|open|>{type}<|sep|>",

@@ -10,6 +10,7 @@ from iqprobe.dialects.forms import any_of, first_literal, fixed_start, to_patter
 from iqprobe.dialects.framing import Thought
 from iqprobe.dialects.rows import Dialect
 from iqprobe.dialects.shapes import SHAPES, Reader
+from iqprobe.dialects.suffixes import SUFFIXED_STARTS
 from iqprobe.dialects.syntax import Syntax
 from iqprobe.dialects.table import DIALECTS
 
@@ -43,6 +44,8 @@ class Marker:
             found for found in index.openings if text.startswith(found.marker) and (found.marker or not text)
         ]
         self.is_quote = text.startswith(QUOTES)
+        self.has_suffix = text in SUFFIXED_STARTS
+        self.may_open_answer = text.startswith(framing.ANSWER_MARKERS)
         self.closes = [thought for thought in index.thoughts if text in thought.closes]
 
     @cached_property
@@ -94,6 +97,7 @@ class Index(dict[str, Marker]):
             *(close for thought in self.thoughts for close in thought.closes),
             *framing.TOKEN_STARTS,
             *framing.FINAL_TOKENS,
+            *SUFFIXED_STARTS,
             *QUOTES,
         }
         self.search = re.compile(any_of(sorted(markers - {""}))).search

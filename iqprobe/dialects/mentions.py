@@ -60,6 +60,7 @@ def failed_call(source: Source, marker: Marker, start: int, opens_reply: bool) -
         return None
     cut = bool(trails_off) and not source.search(syntax.boundary, after)
     broken = source.broken(syntax, start, after, f"nothing that can be read follows {text[start:after].strip()}", cut)
+    broken.marker_end = after
     if len({other.row.families for end, other in begun if end == after}) > 1:
         broken.row = None
     return broken

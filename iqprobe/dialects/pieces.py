@@ -44,6 +44,7 @@ class Broken:
     reason: str
     cut: bool = False
     weak: bool = False
+    marker_end: int | None = None  # set if only the opening marker could be read
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ _LONGEST_WRAPPER = 60
 class Reading(Source):
     prose = ""  # broken calls stay in it
     thought_marker: tuple[int, int] | None = None  # the first one
+    has_answer_channel = False  # the model marked its text as the answer, so it is no call
 
     def __init__(self, text: str, tools: Mapping[str, Tool] | None, cut: bool | None, served: bool) -> None:
         self.text, self.tools, self.cut, self.served = text, tools, cut, served

@@ -26,6 +26,7 @@ class Dialect(NamedTuple):
     call: str  # one call: {body} is an object, the arguments, the argument tags or Python calls, by shape
     section: str = ""  # a wrapper around one or more {calls}
     also: tuple[str, ...] = ()  # other spellings of `call`, which are read and never written
+    other_ends: tuple[str, ...] = ()  # markers that may stand in place of the first one after {body}
     weak: bool = False  # the markers occur in ordinary text too, so they prove nothing
     # Shapes "object" and "python".
     array: bool = False  # the calls stand in [ ]
@@ -120,6 +121,8 @@ def _check_forms(row: Dialect) -> None:
             raise ValueError("section must begin with a marker")
     if row.thought:
         _check_form("thought", row.thought, "{reasoning}", markers=True)
+    for end in row.other_ends:
+        _check_form("other_ends", end, markers=True)
     for token in row.tokens:
         _check_form("tokens", token, markers=True)
 

@@ -7,18 +7,20 @@ from iqprobe.core.jsontext import skip_space
 from iqprobe.core.literal import LiteralError, read_literal
 from iqprobe.dialects.envelopes import read_envelope
 from iqprobe.dialects.forms import compiled
-from iqprobe.dialects.framing import Thought
+from iqprobe.dialects.framing import ANSWER_END, ANSWER_START, Thought
 from iqprobe.dialects.index import Index, Marker, index_for
 from iqprobe.dialects.mentions import Quote, failed_call, read_quote
 from iqprobe.dialects.pieces import Broken, Mark, TextCall
 from iqprobe.dialects.reading import Reading
 from iqprobe.dialects.rows import Dialect
+from iqprobe.dialects.suffixes import suffix_at, suffixed_rows
 from iqprobe.schemas.tools import Tool
 
 _JSON_START = r'(?:\[\s*+)?\{\s*+"|\[\s*+"'
 
 
 class _Scan(Reading):
+    suffix = ""  # of the first tag that has one
     _thought: Thought | None = None  # the one that is open
     _thought_at = (0, 0, 0)  # where its marker starts and ends, and how many pieces came before
     _fence = (-1, -1)  # the closing line of a fence that is the whole reply
@@ -71,15 +73,20 @@ class _Scan(Reading):
         text, thought = self.text, self._thought
         for closed in marker.closes:
             # With no opening marker, the prompt opened the thought.
-            if closed is thought or not (thought or closed.channel or self.thoughts):
+            if closed is thought or not (thought or closed.channel or closed.is_prose or self.thoughts):
                 return self._close_thought(start, start + len(marker.text))
         for match, opened in () if thought else marker.opens:
-            if (found := match(text, start)) and (
-                opened.channel or self._is_next(start) or self._closes(opened, start)
-            ):
+            if (found := match(text, start)) and self._may_open(opened, start):
                 self._thought, self._thought_at = opened, (start, found.end(), len(self.pieces))
                 self.thought_marker = self.thought_marker or found.span()
                 return found.end()
+        if marker.has_suffix:
+            self.suffix = self.suffix or suffix_at(text, start + len(marker.text))
+        if marker.may_open_answer and not thought and (header := compiled(ANSWER_START).match(text, start)):
+            self.pieces.append(Mark(start, header.end(), "token"))
+            self.has_answer_channel = True
+            end = self.search(compiled(ANSWER_END), header.end())
+            return end.start() if end else len(text)
         token = marker.token(text, start)
         # A header such as <|channel|>final begins as a call does, and goes on as none does.
         is_header = token and token.end() > start + len(marker.text)
@@ -151,6 +158,11 @@ class _Scan(Reading):
         """No prose stands between the last piece, or the start of the text, and `position`."""
         return self.follows_only_space(self.pieces[-1].end if self.pieces else 0, position)
 
+    def _may_open(self, thought: Thought, position: int) -> bool:
+        if thought.is_prose:
+            return self._is_next(position) and self._closes(thought, position)
+        return thought.channel or self._is_next(position) or self._closes(thought, position)
+
     def _closes(self, thought: Thought, position: int) -> bool:
         return self.search(compiled(re.escape(thought.closes[0])), position) is not None
 
@@ -190,5 +202,9 @@ def read_text(
     """
     scan = _Scan(text, tools, cut, served)
     scan.run(index_for(own_rows))
+    if scan.suffix:
+        own_rows += suffixed_rows(scan.suffix)
+        scan = _Scan(text, tools, cut, served)
+        scan.run(index_for(own_rows))
     scan.collect()
     return scan

@@ -34,7 +34,15 @@ class Syntax:
         tail = self.tail.strip()
         first = first_tag(tail) or tail
         rest = tail[len(first) :]
-        return to_pattern(first, capture=False), to_pattern(rest, capture=False), self._section_close
+        return (
+            self._or_other_ends(to_pattern(first, capture=False)),
+            to_pattern(rest, capture=False),
+            self._section_close,
+        )
+
+    def _or_other_ends(self, pattern: str) -> str:
+        others = [to_pattern(end, capture=False) for end in self.row.other_ends]
+        return _either(pattern, *others) if others else pattern
 
     @property
     def _section_close(self) -> str:
@@ -43,7 +51,8 @@ class Syntax:
     @cached_property
     def _close(self) -> str:
         """What ends a call's arguments."""
-        return to_pattern(first_tag(self.tail.replace("((", "").replace("))", ""))) or self._section_close or NEVER
+        own = to_pattern(first_tag(self.tail.replace("((", "").replace("))", "")))
+        return self._or_other_ends(own) or self._section_close or NEVER
 
     @cached_property
     def _open(self) -> str:

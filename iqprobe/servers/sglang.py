@@ -28,6 +28,8 @@ _PARSERS = {
     "iquest-q1": Parsers("iquest_q1", "iquest_q1"),
     "qwen3-coder": Parsers("qwen3_coder", "qwen3"),
     "hunyuan-v3": Parsers("hunyuan", "hunyuan"),
+    "hunyuan-v4": Parsers("hunyuan", "hunyuan"),
+    "beam": Parsers("beam", "beam"),
     "glm-4.5": Parsers("glm", "glm45"),
     "glm-4.7": Parsers("glm47", "glm45"),
     "k2-horizon": Parsers("k2_horizon", "k2_horizon"),
@@ -50,6 +52,9 @@ _FAMILY_PARSERS = {
     "hermes": Parsers("hermes", "qwen3"),  # `qwen` needs a newline after <tool_call>, which this family leaves out
     "nemotron-3": Parsers("qwen3_coder", "nemotron_3"),
     "step-3.5": Parsers("step3p5", "step3p5"),
+    "nanbeige": Parsers("nanbeige", "nanbeige"),
+    "spark": Parsers("spark25"),
+    "trinity": Parsers("trinity", "qwen3"),
     "mimo": Parsers("mimo", "mimo"),
     "poolside": Parsers("poolside_v1", "poolside_v1"),
     "ling3": Parsers("ling3", "ling3"),

@@ -46,6 +46,12 @@ SAMPLES = {
     "functionary-v3.2": '>>>book\n{"room": "Attic", "nights": 2}',
     "gpt-oss": '<|channel|>commentary to=functions.book <|constrain|>json<|message|>{"room":"Attic","nights":2}'
     "<|call|>",
+    "plamo-3": "<|plamo:begin_tool_requests:plamo|><|plamo:begin_tool_request:plamo|>"
+    "<|plamo:begin_tool_name:plamo|>book<|plamo:end_tool_name:plamo|><|plamo:begin_tool_arguments:plamo|>"
+    '<|plamo:constrain|>json<|plamo:msg|>{"room": "Attic", "nights": 2}<|plamo:end_tool_arguments:plamo|>'
+    "<|plamo:end_tool_request:plamo|><|plamo:end_tool_requests:plamo|>",
+    "solar-open": "<|tool_calls|><|tool_call:begin|>k3v9x0q2mz<|tool_call:name|>book"
+    '<|tool_call:args|>{"room": "Attic", "nights": 2}<|tool_call:end|>',
     "gemma-4": '<|tool_call>call:book{room:<|"|>Attic<|"|>,nights:2}<tool_call|><|tool_response>',
     "functiongemma": "<start_function_call>call:book{room:<escape>Attic<escape>,nights:<escape>2<escape>}"
     "<end_function_call><start_function_response>",
@@ -62,6 +68,10 @@ SAMPLES = {
     "<arg_key>nights</arg_key>\n<arg_value>2</arg_value>\n</tool_call>",
     "glm-4.7": "<tool_call>book<arg_key>room</arg_key><arg_value>Attic</arg_value>"
     "<arg_key>nights</arg_key><arg_value>2</arg_value></tool_call>",
+    "hunyuan-v4": "<tool_calls><tool_call>book<arg_key>room</arg_key><arg_value>Attic</arg_value>"
+    "<arg_key>nights</arg_key><arg_value>2</arg_value></tool_call></tool_calls>",
+    "beam": ' to=book<|channel|>analysis <|constrain|>xml<|message|><rfl:parameter name="room">\nAttic\n'
+    '</rfl:parameter><rfl:parameter name="nights">\n2\n</rfl:parameter><|call|>',
     "longcat": "<longcat_tool_call>book\n<longcat_arg_key>room</longcat_arg_key>\n"
     "<longcat_arg_value>Attic</longcat_arg_value>\n<longcat_arg_key>nights</longcat_arg_key>\n"
     "<longcat_arg_value>2</longcat_arg_value>\n</longcat_tool_call>",

@@ -14,7 +14,9 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _OTHER_KEYS = frozenset({"id", "tool_call_id", "type", "index"})
 _BETWEEN = r"\s*+(?:(\])|[,;]?\s*+(?:(?=(\{))|(\])|(\Z)))"
 _NEXT_OBJECT = r"(?:\}[ \t]*+[,;]?|\n)[ \t]*+(?=\{)"
-_CALL_START = r"""\{\s*+(?:"type":\s*+"function",\s*+)?["']\w*name["']:\s*+["']([^"'\n]{1,200})["']"""
+_CALL_START = (
+    r"""\{\s*+(?:"type":\s*+"function",\s*+(?:"function":\s*+\{\s*+)?)?["']\w*name["']:\s*+["']([^"'\n]{1,200})["']"""
+)
 _THEN_ARGUMENTS = r""",\s*+["'](?:arguments|parameters|args)["']"""
 
 
