@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from iqprobe.cli.app import COMMANDS, app
+from iqprobe.cli.root import COMMANDS, app
 from iqprobe.report.terminal.catalog import catalog_page
 
 DOCS = Path(__file__).parents[1] / "docs"

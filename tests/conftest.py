@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
-from iqprobe.cli.app import app
+from iqprobe.cli.root import app
 from iqprobe.store import masking
 from tests.support.server import FakeServer
 

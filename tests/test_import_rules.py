@@ -90,7 +90,7 @@ def test_only_its_own_module_compares_with_a_servers_name():
             "import iqprobe; iqprobe.check(b'{}'); iqprobe.parse_text('a'); iqprobe.diff(b'', b'')",
             "typer httpcore rich",
         ),
-        ("import iqprobe.cli.app, iqprobe.cli.parse_check", "httpcore asyncio jinja2 starlette jsonschema_rs"),
+        ("import iqprobe.cli.root, iqprobe.cli.parse_check", "httpcore asyncio jinja2 starlette jsonschema_rs"),
         ("import iqprobe", "iqprobe.api iqprobe.core"),
         ("import iqprobe.cli.parse_check", "iqprobe.checks.rejections iqprobe.checks.conversation iqprobe.differ"),
         ("import iqprobe.cli.ping, iqprobe.cli.tool_probe", "iqprobe.probes.doctor iqprobe.templates jinja2"),

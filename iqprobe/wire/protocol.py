@@ -105,7 +105,10 @@ class Protocol(ABC):
 
     @abstractmethod
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
-        """The body that the events add up to. Notes stream faults, `broke_off` and `origins` on the reply."""
+        """The body that the events add up to. Notes stream faults, `broke_off` and `origins` on the reply.
+
+        Import the code for it inside this method, since most runs read no stream in this protocol.
+        """
 
     @abstractmethod
     def read(self, document: dict[str, Any], reply: Reply, root: FieldPath) -> None:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from iqprobe.cli.app import COMMANDS
+from iqprobe.cli.root import COMMANDS
 from iqprobe.core import limits
 from iqprobe.core.catalog import CATALOG
 from scripts import generate_docs

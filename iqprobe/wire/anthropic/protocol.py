@@ -8,7 +8,6 @@ from iqprobe.core.reply import Event, Reply, Stop, WireCall
 from iqprobe.core.request_view import RequestView
 from iqprobe.wire.anthropic import recognition
 from iqprobe.wire.anthropic.request import NAME, THINKING_BLOCKS, TOOLS, read_request, write_request
-from iqprobe.wire.anthropic.stream import assemble_blocks
 from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import assistant_message
 from iqprobe.wire.events import Frames
@@ -61,6 +60,8 @@ class Anthropic(Protocol):
         return event_type(event) == "message_stop"
 
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
+        from iqprobe.wire.anthropic.stream import assemble_blocks
+
         return assemble_blocks(frames, reply, root)
 
     def read(self, document: dict[str, Any], reply: Reply, root: FieldPath) -> None:

@@ -10,7 +10,6 @@ from iqprobe.core.request_view import RequestView
 from iqprobe.wire.echo import assistant_message
 from iqprobe.wire.events import Frames
 from iqprobe.wire.gemini.request import TOOLS, read_request, write_request
-from iqprobe.wire.gemini.stream import assemble_parts
 from iqprobe.wire.protocol import Protocol, note_stop
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR")
@@ -88,6 +87,8 @@ class Gemini(Protocol):
         return "candidates" in document or "promptFeedback" in document or "usageMetadata" in document
 
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
+        from iqprobe.wire.gemini.stream import assemble_parts
+
         return assemble_parts(frames, reply, root)
 
     def read(self, document: dict[str, Any], reply: Reply, root: FieldPath) -> None:

@@ -19,7 +19,6 @@ from iqprobe.wire.chat_style import (
 from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import chat_calls, without_native
 from iqprobe.wire.events import Frames
-from iqprobe.wire.openai_chat.stream import assemble_chunks
 from iqprobe.wire.protocol import Protocol, note_stop
 from iqprobe.wire.tool_format import CHAT_TOOLS
 
@@ -89,6 +88,8 @@ class OpenAIChat(Protocol):
         return read_delta
 
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
+        from iqprobe.wire.openai_chat.stream import assemble_chunks
+
         return assemble_chunks(frames, reply, root)
 
     def read(self, document: dict[str, Any], reply: Reply, root: FieldPath) -> None:

@@ -9,11 +9,10 @@ from typing import Any
 from iqprobe.core.jsontext import clip, json_or_none
 from iqprobe.core.paths import as_dict, as_list, as_text, dig
 from iqprobe.core.reply import Event
-from iqprobe.wire.openai_responses.items import DELTAS, ITEM_DONE, Item
+from iqprobe.wire.openai_responses.items import COMPLETED, DELTAS, ITEM_DONE, Item
 from iqprobe.wire.protocol import join_text
 from iqprobe.wire.stream_faults import SDK_RAISES, StreamFaults
 
-COMPLETED = "response.completed"
 _ARGUMENT_FIELDS = {"function_call": "arguments", "custom_tool_call": "input"}
 _TEXT_DELTA = "response.output_text.delta"
 

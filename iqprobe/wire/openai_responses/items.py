@@ -7,6 +7,8 @@ from iqprobe.core.reply import Event, Fragments, Reply
 from iqprobe.wire.protocol import join_text
 
 ITEM_ADDED, ITEM_DONE = "response.output_item.added", "response.output_item.done"
+COMPLETED = "response.completed"
+FINAL_EVENTS = (COMPLETED, "response.incomplete", "response.failed", "response.done")
 
 
 class Delta(NamedTuple):

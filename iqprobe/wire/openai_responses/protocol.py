@@ -11,7 +11,7 @@ from iqprobe.wire.chat_style import JSON_FORMATS, SYSTEM_ROLES, image_of, modern
 from iqprobe.wire.deltas import DeltaReader
 from iqprobe.wire.echo import Part, assistant_message, restore_parts
 from iqprobe.wire.events import Frames
-from iqprobe.wire.openai_responses.stream import FINAL_EVENTS, assemble_events
+from iqprobe.wire.openai_responses.items import FINAL_EVENTS
 from iqprobe.wire.protocol import Protocol, event_type, note_stop
 from iqprobe.wire.tool_format import CHAT_TOOLS, ToolFormat
 
@@ -106,6 +106,8 @@ class OpenAIResponses(Protocol):
         return event_type(event) in FINAL_EVENTS
 
     def assemble(self, frames: Frames, reply: Reply, root: FieldPath) -> dict[str, Any]:
+        from iqprobe.wire.openai_responses.stream import assemble_events
+
         return assemble_events(frames, reply, root)
 
     def read(self, document: dict[str, Any], reply: Reply, root: FieldPath) -> None:

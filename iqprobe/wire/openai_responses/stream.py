@@ -5,13 +5,12 @@ from typing import Any
 from iqprobe.core.paths import FieldPath, as_dict, dig
 from iqprobe.core.reply import Event, Reply
 from iqprobe.wire.events import Frames
-from iqprobe.wire.openai_responses.agreement import COMPLETED, check_agreement
-from iqprobe.wire.openai_responses.items import DELTAS, ITEM_ADDED, ITEM_DONE, Items
+from iqprobe.wire.openai_responses.agreement import check_agreement
+from iqprobe.wire.openai_responses.items import COMPLETED, DELTAS, FINAL_EVENTS, ITEM_ADDED, ITEM_DONE, Items
 from iqprobe.wire.openai_responses.order import CREATED, Order
 from iqprobe.wire.protocol import event_type, note_ending
 from iqprobe.wire.stream_faults import has_all_its_events
 
-FINAL_EVENTS = (COMPLETED, "response.incomplete", "response.failed", "response.done")
 _OUTPUT = ("name", "content", "summary")  # an item with none of these is only announced
 
 
