@@ -28,12 +28,12 @@ def check_error_reply(case: Case) -> Iterator[Finding]:
         yield from _check_unmarked_overload(case)
         return
     error = read_server_error(exchange, reply)
-    # Only a file can hold what a client printed, and an HTTP status shows that the words are the server's.
-    if case.exchange.origin and error.status < 300 and (logged := check_logged_error(error)):
-        yield logged
-        return
     if about_output := check_refused_output(case, error):
         yield from about_output
+        return
+    # Only a file can hold what a client printed, and an HTTP status shows that the words are the server's.
+    if exchange.origin and error.status < 300 and (logged := check_logged_error(error)):
+        yield logged
         return
     if reason := why_unavailable(error):
         yield _as_finding(case, "UNAVAILABLE", error, FIXES.get(reason, ""))

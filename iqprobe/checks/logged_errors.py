@@ -34,7 +34,8 @@ def _about_the_envelope(code: str, words: str, fix: str = "") -> LoggedError:
 LOGGED_ERRORS = (
     LoggedError("PARSER_FAILED",
         r"error in extracting tool call|error trying to handle streaming tool call|tool call parsing error"
-        r"|error in (?:parse_streaming_increment|detect_and_parse)|failed to (?:parse|generate) a tool call",
+        r"|error in (?:parse_streaming_increment|detect_and_parse)|failed to (?:parse|generate) a tool call"
+        r'|msg="\w+ tool call parsing failed',
         "Check that the server's tool parser is the one for this model: `iqprobe doctor` tests that. If it is, the "
         "model may have written a broken call, so send the request again without streaming, and judge that reply."),
     _about_a_call("UNKNOWN_TOOL",
@@ -52,12 +53,21 @@ LOGGED_ERRORS = (
         "Raise the token limit and the context length. If neither was reached, try again without streaming."),
     _about_a_call("BAD_ARGUMENTS",
         r"failed to parse function arguments|tool call arguments could not be parsed|tool call could not be parsed"
+        r"|are not valid json\. received jsondecodeerror"
         rf"|unable to parse tool parameter json|{_INVALID_INPUT}.{{0,200}}json parsing failed"),
     _about_a_call("ARG_INVALID",
         rf"{_INVALID_INPUT}.{{0,200}}(?:type validation failed|invalid input)|an unexpected parameter `\w+` was prov"),
     _about_a_call("NO_TOOL_CALL", r"you did not use a tool in your previous response|model failed to use any tools"
         r"|model output does not contain any json blob",
         "Run `iqprobe doctor`, which shows whether the tools reach the model and its calls come back."),
+    LoggedError("EMPTY_MESSAGE",
+        r"did not provide any assistant messages|provider returned an empty or unparsable response",
+        "Run `iqprobe doctor`, which shows whether the server's parser drops what the model writes.",
+        f"This message does not show whether the reply was empty, or the client could not read it. {_RECORD}"),
+    LoggedError("PROMPT_TRUNCATED", r'msg="truncating input prompt',
+        "Ollama dropped part of the prompt. Start it with an OLLAMA_CONTEXT_LENGTH above the `prompt` in this line."),
+    LoggedError("TIMED_OUT", r"APITimeoutError: Request timed out",
+        "Raise the client's timeout, or stream the reply. Look in the server's log to see whether it was working."),
     LoggedError("SSE_MALFORMED",
         r"content block (?:not found|is not an? \w+ block)|mismatched content block type|unexpected event order, got"
         r"|\w+Delta without active item",

@@ -42,7 +42,7 @@ VERDICTS = (
         r"parse input at pos|error parsing tool call|parse generated text|tool call parsing failed|xml syntax error"
         r"|expected element type <|output that does not match the expected|invalid diff: |failed to parse tool call:"
         r"|harmonyerror|tokens remaining in message header|while expecting start token|unexpected EOS while waiting"
-        r"|unknown (recipient|channel): ",
+        r"|unknown (recipient|channel): |validation error for list\[function.{0,60}invalid json",
         False),
 )  # fmt: skip
 _RETRY = "Send the request again, or tell the model what was wrong and let it try again."

@@ -100,9 +100,14 @@ class Finding:
         return bool(self.doubt) and self.layer not in ("client", "transport")
 
     @property
+    def is_layer_unknown(self) -> bool:
+        """If so, `layer` only says who reported the error."""
+        return self.has_tag("cause_unknown") and self.layer == "server"
+
+    @property
     def where(self) -> str:
         """The layer, as a headline gives it."""
-        if self.has_tag("cause_unknown") and self.layer == "server":
+        if self.is_layer_unknown:
             return "the server reported an error that does not show which layer is at fault"
         return f"the fault {'seems to be' if self.is_in_doubt else 'is'} in the {self.layer} layer"
 

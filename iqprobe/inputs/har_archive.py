@@ -25,10 +25,16 @@ class _Content(msgspec.Struct):
     text: msgspec.Raw = _NULL
     encoding: str | None = None
     size: float | None = None
+    comment: str | None = None
 
     @property
     def is_stored(self) -> bool:
         return self.text not in (_NULL, msgspec.Raw(b'""'))
+
+    def is_cut(self, body: bytes) -> bool:
+        """Whether the recorder kept only the start of the body."""
+        is_shorter = len(body) < (self.size or 0)
+        return is_shorter and (len(body) >= _FIREFOX_BODY_BYTES or "truncated" in (self.comment or "").lower())
 
     def read(self) -> bytes:
         text = msgspec.json.decode(self.text, type=str | None) or ""
@@ -86,10 +92,10 @@ def _exchange(entry: _Entry, response: _Response) -> Exchange:
         headers, body = _pairs(response.headers), response.content.read() if response.content else b""
     except _DAMAGED as error:
         raise BadInput(f"this entry of the HAR file is damaged: {error}", "Export it again.") from None
-    if response.content and _FIREFOX_BODY_BYTES <= len(body) < (response.content.size or 0):
+    if response.content and response.content.is_cut(body):
         raise BadInput(
             "the HAR file holds only the start of this reply",
-            "In Firefox, set devtools.netmonitor.responseBodyLimit to 0, and record it again.",
+            "Raise the recorder's limit, and record it again. In Firefox, it is devtools.netmonitor.responseBodyLimit.",
         )
     exchange = captured_exchange(_captured(entry.request), response.status, headers, body)
     exchange.seconds = entry.time / 1000 if entry.time and entry.time > 0 else None

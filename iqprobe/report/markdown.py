@@ -121,7 +121,8 @@ def _finding(finding: Finding, lines: list[str]) -> Iterator[str]:
     places = [("the response's", finding.path), ("the request's", finding.request_path)]
     where = "".join(f", at {whose} {code_span(path)}" for whose, path in places if path)
     kind = "An error" if finding.level == "error" else "A warning"
-    yield f"{kind} in the {prose(finding.layer)} layer{where}. Suggested fix: {prose(finding.fix)}"
+    layer = "an unknown" if finding.is_layer_unknown else f"the {prose(finding.layer)}"
+    yield f"{kind} in {layer} layer{where}. Suggested fix: {prose(finding.fix)}"
 
 
 def _them(number: int) -> str:

@@ -140,6 +140,19 @@ def test_batch_output(cli, save):
     assert done.lines[0]["place"] == "line 1, custom_id a"
 
 
+@pytest.mark.parametrize(("kept", "comment"), [(1 << 20, ""), (20, "The body was truncated.")])
+def test_a_body_that_the_recorder_cut_is_no_fault(cli, save, kept, comment):
+    entry = har_entry(b"")
+    entry["response"]["content"] = {"text": '{"choices": "'.ljust(kept), "size": 2 << 20, "comment": comment}
+    assert cli("parse-check", save("t.har", har(entry))).status == 2
+
+
+def test_a_damaged_line_spoils_neither_a_report_nor_the_mock(cli, save):
+    save("t.jsonl", f'{json.dumps(GOOD_CALL)}\n{{"choices": [\n')
+    assert [source for source, _ in load_replies(find_inputs(["t.jsonl"], RunStore(Path("runs"))))] == ["t.jsonl#1"]
+    assert "2 exchanges" in cli("report", "t.jsonl").out
+
+
 def test_the_mock_gets_only_exchanges_that_have_a_reply(save):
     save("t.har", har(har_entry(b""), har_entry(encode(GOOD_CALL))))
     ((source, exchange),) = load_replies(find_inputs(["t.har"], RunStore(Path("runs"))))

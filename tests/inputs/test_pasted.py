@@ -159,6 +159,12 @@ CONCATENATE = 'TypeError: can only concatenate str (not "list") to str'
         ("No tool output found for function call call_1.", "HISTORY_UNPAIRED"),
         ("ERROR 03-01 10:00:00 [a.py:1] Error in extracting tool call from response.", "PARSER_FAILED"),
         ("API Error: Content block not found", "SSE_MALFORMED"),
+        ('{"message": "The toolConfig field must be defined when using toolUse."}', "TOOLS_MISSING"),
+        ('level=WARN source=runner.go:1 msg="truncating input prompt" limit=2048 prompt=9000', "PROMPT_TRUNCATED"),
+        (
+            f"litellm.APIConnectionError: Unable to convert openai tool calls={[call('{')]} to bedrock tool calls",
+            "HISTORY_BAD_ARGUMENTS",
+        ),
         ("generation failed with HTTP 400", "ERROR_IN_BODY"),
         ("422 status code (no body)", "ERROR_IN_BODY"),
     ],
@@ -274,6 +280,19 @@ def test_a_curl_command_reads_only_a_request_beside_it(save, name):
     Path("report/c.sh").write_text(f"curl https://llm.example -d @{shlex.quote(name.format(parent=Path.cwd()))}")
     with pytest.raises(BadInput, match="same folder"):
         load_payload(Path("report/c.sh"))
+
+
+@pytest.mark.parametrize("layout", ['"{}"', '([System.Text.Encoding]::UTF8.GetBytes("{}"))'])
+def test_a_powershell_command_gives_its_body(save, layout):
+    quoted = BODY.replace('"', '`"').replace("$", "`$").replace("杭", "$([char]26477)")
+    command = f'Invoke-WebRequest -Uri "https://llm.example" `\n-Method "POST" `\n-Body {layout.format(quoted)}'
+    assert load_payload(Path(save("c.ps1", command))).request == ASKED
+
+
+def test_an_unknown_error_is_given_no_layer(cli, save):
+    save("e.txt", "API Error: 400 Something odd happened.")
+    for command in ("parse-check", "report"):
+        assert "error in an unknown layer" in cli(command, "e.txt").out
 
 
 def test_a_curl_commands_url_and_key_are_not_used(cli, save, fake):

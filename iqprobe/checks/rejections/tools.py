@@ -109,6 +109,8 @@ _SUPPORT = (
         (r"function calling with a response mime type|tools\W? (is|are) incompatible with \W?response_format"
          r"|(json mode|response_format).{0,60}(combined|together|same time|with).{0,20}(tool|function)",),
         "This model can't take tools and a JSON response format in one request. Remove one of them."),
+    Rejection("PARAMETER_REJECTED", (r"grammar constraints with tools",),
+        "This server can't take tools and a grammar in one request. Remove `grammar`, or the JSON response format."),
     Rejection("PARAMETER_REJECTED", (rf"{_TOOL_USE}.{{0,30}}\bstream(ing)?\b", rf"{NOT} (support|be used|use)"),
         'This model takes tools only without streaming. Send "stream": false.'),
     Rejection("TOOLS_NOT_ENABLED", (rf"support tool use|{NOT} (currently )?support(s|ed)? (for )?{_TOOL_USE}",)),

@@ -21,6 +21,7 @@ _STATUS_OF_EXCEPTION = {
     "RateLimit": 429,
     "InternalServer": 500,
     "ServiceUnavailable": 503,
+    "litellm.APIConnection": None,  # LiteLLM's name for any error that it did not expect
     "API": None,
     "API ": None,
     "APIStatus": None,

@@ -14,7 +14,7 @@ from iqprobe.store.files import STDIN
 # The first that finds anything reads the file. Each is imported in its turn, so a plain body waits for no other.
 WHOLE_FILE_READERS = ("recording_folder", "curl_output", "plain_body", "har", "failure_file", "vcr", "json_values")
 # These search free text, so a Markdown file's code blocks are tried before them.
-TEXT_READERS = ("litellm_log", "curl_command", "printed_text")
+TEXT_READERS = ("litellm_log", "curl_command", "powershell_command", "printed_text")
 
 
 def entries_of(file: InputFile) -> Iterator[Entry]:

@@ -17,8 +17,7 @@ def entries(file: InputFile) -> Iterator[Entry]:
         return
     found = list(entries_in(file.text))
     yield from found
-    is_json = _JSON_START.match(file.text)
-    if not (is_json or any(entry.has_reply for entry in found)) and (error := known_error_in(file.text)):
+    if not any(entry.has_reply for entry in found) and (error := known_error_in(file.text)):
         yield error.entry("error message")
 
 

@@ -77,7 +77,7 @@ class _Loader:
         try:
             detail = self._detail(found)
         except CannotTest as error:
-            if not (found.path and self._reader.path.is_dir()):
+            if not (found.path and (self._reader.path.is_dir() or found.number)):
                 raise  # there is nothing else to report
             return ExchangeSummary(number, label, "untested", str(error), error.code)
         exchange, result = detail.exchange, detail.result

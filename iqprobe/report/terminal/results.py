@@ -77,7 +77,8 @@ def _place(problem: list[Finding]) -> str:
     cause = problem[0]
     level = "error" if any(finding.is_error for finding in problem) else "warning"
     places = [f"at {cause.path}" if cause.at else "", f"request's {cause.request_path}" if cause.request_at else ""]
-    return ", ".join(filter(None, [f"{cause.layer} {level}", *places]))
+    kind = f"{level} in an unknown layer" if cause.is_layer_unknown else f"{cause.layer} {level}"
+    return ", ".join(filter(None, [kind, *places]))
 
 
 def _headline(result: Result) -> str:
