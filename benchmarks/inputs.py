@@ -79,7 +79,12 @@ def stream_shapes(events: int) -> dict[str, bytes]:
     def logprobs(token: str) -> Json:
         return {"content": [{"token": token, "logprob": -0.5, "bytes": list(token.encode()), "top_logprobs": []}]}
 
+    def detailed(word: str) -> Json:
+        details = [{"type": "reasoning.text", "text": word, "format": "unknown", "index": 0}]
+        return {"role": "assistant", "content": "", "reasoning": word, "reasoning_details": details}
+
     words, chinese = _pieces(prose(events * 4)), _pieces("渡轮九点出发了。" * (events // 2))
+    answer = chunk({"content": "Nine."})
     many_calls = [each for index in range(events // 100) for each in _call_chunks(note(330), index)]
     return {
         "text and a call": b"".join(stream_events(events)),
@@ -87,6 +92,10 @@ def stream_shapes(events: int) -> dict[str, bytes]:
         "many calls": stream(many_calls, "tool_calls"),
         "long text": stream([chunk({"content": word}) for word in words], "stop"),
         "Chinese text": stream([chunk({"content": word}) for word in chinese], "stop"),
+        "two reasoning keys": stream(
+            [*(chunk({"reasoning": word, "reasoning_content": word}) for word in words), answer], "stop"
+        ),
+        "reasoning details": stream([*(chunk(detailed(word)) for word in words), answer], "stop"),
         "logprobs": stream([chunk({"content": word}, logprobs=logprobs(word)) for word in words], "stop"),
     }
 

@@ -40,7 +40,7 @@ def test_a_call_in_content_is_found_placed_and_recovered():
 def test_the_fix_names_the_parser_of_the_server_that_answered():
     flags = "--enable-auto-tool-choice --tool-call-parser iquest_q1 --reasoning-parser iquest_q1"
     vllm = iqprobe.check(body(IQUEST, choice={"stop_reason": None}), REQUEST).lead.fix
-    assert vllm.startswith(f"Install the vllm-iquest-q1 plugin, and restart vLLM with {flags}.")
+    assert vllm.startswith(f"Restart vLLM with {flags}.") and "pip install vllm==" in vllm
     sglang = iqprobe.check(body(HERMES, choice={"matched_stop": 2}), REQUEST).lead.fix
     assert sglang.startswith("Restart SGLang with --tool-call-parser qwen.")
     unknown = iqprobe.check(body("Hm.</think>" + HERMES), REQUEST).lead.fix

@@ -18,7 +18,7 @@ CALLS = [
     '我来预订。<use_tool name="book">\n  <param key="room" value="Attic"/>\n</use_tool>\n请稍候。',
     '<|fn_start|>book<|fn_args|>{"room": "Attic"}<|fn_end|>',
     "<｜act｜>book<｜key｜>room<｜value｜>Attic<｜done｜>",
-    '<function_calls>\n<run name="book">\n<arg name="room">Attic</arg>\n</run>\n</function_calls>',
+    '<steps>\n<run name="book">\n<arg name="room">Attic</arg>\n</run>\n</steps>',
     "<tool_call><name>book</name><arguments><room>Attic</room></arguments></tool_call>",
     '[CALL]book[WITH]{"room": "Attic"}[/CALL]',
     '[tool: book(room="Attic")]',

@@ -81,6 +81,7 @@ def test_the_same_arguments_written_another_way_agree():
 
 
 REFUSED_BY_ONE_CLIENT = {
+    "output_index 0 too": [event | {"output_index": 0} for event in RESPONSES],
     "is empty": completed(),
     "no output_index": [{key: event[key] for key in event if key != "output_index"} for event in RESPONSES],
     "no response.content_part.added": without(RESPONSES, "response.content_part.added"),

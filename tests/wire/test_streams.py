@@ -38,6 +38,24 @@ def test_merging_deltas_changes_no_value_and_no_span(name, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "more",
+    [
+        lambda word, n: {"reasoning_content": word},
+        lambda word, n: {"reasoning_content": word if n % 70 else "other"},
+        lambda word, n: {"reasoning_details": [{"type": "reasoning.text", "text": word, "index": n // 90}]},
+        lambda word, n: {
+            "thinking_blocks": [{"type": "thinking", "thinking": word, "signature": None if n % 90 else "s"}]
+        },
+    ],
+    ids=["two keys", "two texts", "details", "blocks"],
+)
+def test_reasoning_that_is_sent_under_several_keys_is_merged(more, monkeypatch):
+    chunks = [chunk({"reasoning": f"w{n} "} | more(f"w{n} ", n)) for n in range(200)]
+    origins = read_both_ways(sse(*chunks, chunk({"content": "Yes."}, "stop")), monkeypatch).reply.origins
+    assert any(event.merged for fragments in origins.values() for _, event in fragments)
+
+
+@pytest.mark.parametrize(
     "odd",
     [
         b"data: {broken}\n\n",

@@ -34,4 +34,4 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
     event = _decode(data)
     (key,) = event.delta.__struct_fields__
     text = getattr(event.delta, key)
-    return ((("delta", key), event.index), text) if text else None
+    return (((("delta", key),), event.index), text) if text else None

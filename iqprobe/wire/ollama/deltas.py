@@ -26,4 +26,4 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
     content, thinking = line.message.content, line.message.thinking
     if line.done or bool(content) == bool(thinking):
         return None
-    return (("message", "content" if content else "thinking"), None), content or thinking
+    return ((("message", "content" if content else "thinking"),), None), content or thinking

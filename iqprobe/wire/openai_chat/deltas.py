@@ -7,6 +7,7 @@ from msgspec.json import Decoder
 
 from iqprobe.core.paths import FieldPath
 from iqprobe.wire.deltas import Target
+from iqprobe.wire.openai_chat.reasoning import joined_text_key
 from iqprobe.wire.openai_chat.stream import TEXT_KEYS
 
 _DELTA = ("choices", 0, "delta")
@@ -49,7 +50,7 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
     choice = chunk.choices[0]
     # Chunks are merged only if they set the same fields, so a field that one chunk alone has is never lost.
     shape: list[Any] = [choice.index, chunk.object, chunk.usage == _NULL]
-    path: FieldPath = ()
+    paths: tuple[FieldPath, ...] = ()
     text = ""
     for key, value in choice.delta.items():
         if value is None:
@@ -58,17 +59,21 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
         if not value:
             continue
         if key in TEXT_KEYS:
-            if text or not isinstance(value, str):
-                return None
-            path, text = (*_DELTA, key), value
-        elif key == "tool_calls":
-            if text or not isinstance(value, list) or len(value) > 1:
-                return None
-            call = convert(value[0], _Call)
-            if not call.function.arguments:
-                return None
-            path, text = _ARGUMENTS, call.function.arguments
-            shape.append(call.index)
-        elif isinstance(value, list | dict):
+            path, piece = (*_DELTA, key), value
+        elif not isinstance(value, list | dict):
+            continue
+        elif isinstance(value, dict) or len(value) > 1:
             return None
-    return ((path, tuple(shape)), text) if text else None
+        elif key == "tool_calls":
+            call = convert(value[0], _Call)
+            path, piece = _ARGUMENTS, call.function.arguments
+            shape.append(call.index)
+        elif text_key := joined_text_key(key, value[0]):
+            path, piece = (*_DELTA, key, 0, text_key), value[0].pop(text_key, None)
+            shape.append(repr(value))
+        else:
+            return None
+        if not (piece and isinstance(piece, str)) or (text and piece != text):
+            return None
+        paths, text = (*paths, path), piece
+    return ((paths, tuple(shape)), text) if text else None

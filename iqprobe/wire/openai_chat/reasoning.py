@@ -4,7 +4,7 @@ from typing import Any
 
 from iqprobe.core.paths import as_count, as_dict, as_text
 
-_DETAIL_TEXT_KEYS = ("text", "summary")
+_DETAIL_TEXT_KEYS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 def merge_fragments(key: str, fragments: list[Any]) -> list[Any]:
@@ -14,11 +14,21 @@ def merge_fragments(key: str, fragments: list[Any]) -> list[Any]:
     return _merged_thinking_blocks(fragments) if key == "thinking_blocks" else fragments
 
 
+def joined_text_key(key: str, fragment: Any) -> str | None:
+    """Where a fragment of the list under `key` has text that is joined to that of the next fragment like it."""
+    if not isinstance(fragment, dict):
+        return None
+    if key == "reasoning_details":
+        return _DETAIL_TEXT_KEYS.get(as_text(fragment.get("type")))
+    is_open_thought = key == "thinking_blocks" and fragment.get("type") == "thinking" and not fragment.get("signature")
+    return "thinking" if is_open_thought else None
+
+
 def _merged_details(details: list[Any]) -> list[Any]:
     """OpenRouter's form, in which neighbouring entries of one type and index are one thought."""
     runs: list[list[dict[str, Any]]] = []
     for detail in map(as_dict, details):
-        is_text = detail.get("type") in ("reasoning.text", "reasoning.summary")
+        is_text = as_text(detail.get("type")) in _DETAIL_TEXT_KEYS
         if runs and is_text and all(runs[-1][0].get(key) == detail.get(key) for key in ("type", "index")):
             runs[-1].append(detail)
         else:
@@ -26,7 +36,7 @@ def _merged_details(details: list[Any]) -> list[Any]:
     return [
         run[0]
         | {key: value for detail in run for key, value in detail.items() if value}
-        | {key: text for key in _DETAIL_TEXT_KEYS if (text := "".join(as_text(detail.get(key)) for detail in run))}
+        | {key: text for key in _DETAIL_TEXT_KEYS.values() if (text := "".join(as_text(part.get(key)) for part in run))}
         for run in runs
     ]
 

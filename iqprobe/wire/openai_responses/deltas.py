@@ -22,4 +22,4 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
     event = _decode(data)
     if not (event.delta and event.type.endswith(".delta")):
         return None
-    return (("delta",), (event.type, event.output_index, event.item_id, event.content_index)), event.delta
+    return ((("delta",),), (event.type, event.output_index, event.item_id, event.content_index)), event.delta

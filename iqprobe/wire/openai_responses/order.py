@@ -55,8 +55,13 @@ class Order:
         if item is None:
             return
         if kind == ITEM_ADDED:
-            if (index := as_count(data.get("output_index"))) is not None:
-                report_once(self.reply, "DELTA_INDEX_REUSED", f"a second item has output_index {index} too", event)
+            if (index := as_count(data.get("output_index"))) is None:
+                return
+            message = f"a second item has output_index {index} too"
+            if item.done and item.fields.get("id") != fields.get("id"):  # Ollama does this, and Codex reads it
+                self.faults.refused("index reused", f"{message}, {SDK_RAISES}", event)
+            else:
+                report_once(self.reply, "DELTA_INDEX_REUSED", message, event)
         elif item.done:
             if fields == item.fields:
                 message = f"{kind} comes twice for one {item.kind} item, and Codex uses the item twice"
