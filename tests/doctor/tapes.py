@@ -25,8 +25,6 @@ SCRIPTED = {
         "vllm/iquest-hermes",
         "vllm/qwen3-xml-parser",
         "sglang/qwen3",
-        "sglang/iquest-no-reasoning",
-        "sglang/small-context",
     )
 }
 
