@@ -51,6 +51,7 @@ def read_delta(data: bytes) -> tuple[Target, str] | None:
     # Chunks are merged only if they set the same fields, so a field that one chunk alone has is never lost.
     shape: list[Any] = [choice.index, chunk.object, chunk.usage == _NULL]
     paths: tuple[FieldPath, ...] = ()
+    path: FieldPath
     text = ""
     for key, value in choice.delta.items():
         if value is None:
