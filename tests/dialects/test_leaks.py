@@ -42,9 +42,9 @@ def test_the_fix_names_the_parser_of_the_server_that_answered():
     vllm = iqprobe.check(body(IQUEST, choice={"stop_reason": None}), REQUEST).lead.fix
     assert vllm.startswith(f"Restart vLLM with {flags}.") and "pip install vllm==" in vllm
     sglang = iqprobe.check(body(HERMES, choice={"matched_stop": 2}), REQUEST).lead.fix
-    assert sglang.startswith("Restart SGLang with --tool-call-parser qwen.")
+    assert sglang.startswith("Restart SGLang with --tool-call-parser hermes.")
     unknown = iqprobe.check(body("Hm.</think>" + HERMES), REQUEST).lead.fix
-    assert "parser hermes --reasoning-parser qwen3" in unknown and "SGLang: --tool-call-parser qwen " in unknown
+    assert "parser hermes --reasoning-parser qwen3" in unknown and "SGLang: --tool-call-parser hermes " in unknown
 
 
 def test_a_lone_closing_tag_beside_a_real_call_is_a_warning_and_the_text_stays():
