@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from iqprobe.agents.agent import Agent, Fallback, Setting, missing_event
+from iqprobe.agents.agent import Agent, Fallback, Setting
 from iqprobe.agents.configuration import Configuration, Target
 from iqprobe.agents.shape import Message, Shape, Size
 from iqprobe.core.result import Result
@@ -36,7 +36,9 @@ def _without_betas(shape: Shape) -> Shape:
 
 
 def _cannot_read(result: Result) -> str | None:
-    return missing_event(result, "content_block_stop")
+    if any(finding.code == "SSE_MALFORMED" and finding.at for finding in result.findings):
+        return "a stream in which a block lacks its content_block_start or content_block_stop"
+    return None
 
 
 CLAUDE_CODE = Agent(

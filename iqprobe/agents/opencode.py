@@ -22,6 +22,8 @@ def _configure(target: Target) -> Configuration:
 
 
 def _cannot_read(result: Result) -> str | None:
+    if any(finding.code == "DELTA_NAME_LATE" for finding in result.findings):
+        return "a call whose name is not in its first fragment"
     return unknown_finish_reason(result, _FINISH_REASONS) or missing_finish_reason(result)
 
 

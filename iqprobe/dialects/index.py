@@ -93,7 +93,8 @@ class Index(dict[str, Marker]):
         self.tokens = [*(token for row in rows for token in row.tokens), *framing.TOKENS]
         markers = {
             *(opening.marker for opening in self.openings),
-            *(first_literal(form) for form in (*self.tokens, *(thought.open for thought in self.thoughts))),
+            *map(first_literal, self.tokens),
+            *(thought.open if thought.is_prose else first_literal(thought.open) for thought in self.thoughts),
             *(close for thought in self.thoughts for close in thought.closes),
             *framing.TOKEN_STARTS,
             *framing.FINAL_TOKENS,

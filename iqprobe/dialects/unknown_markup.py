@@ -31,6 +31,7 @@ _SIGN = r"[⟦⟪⟨◁‹§¤]|\[\[|\{\{|\{%|@@|%%|:::|>>>"
 _LABEL = rf"(?P<label>[@#\\]{{0,3}} ?{_HAS_CALL_WORD}\w{{1,30}}(?: \w{{1,12}})?\s?[:：{{]|@\w{{1,30}}[ (:])"
 # Markup begins a line or follows a sentence. In the middle of a sentence it is only spoken of.
 _MARKUP = rf"(?m)(?:^|(?<=[.!?:。！？：>\[])|(?<=[a-z])(?=<))[ \t]*+(?P<opener>{_TAG}|{_BRACKET}|{_SIGN}|{_LABEL})"
+_MARKUP_CHARACTER = r"[<>\[{(:@%：【〔«⟦⟪⟨◁‹§¤]"
 _PROSE = r"[A-Za-z']+,? [A-Za-z']+,? [A-Za-z']+ |[\u4e00-\u9fff]{5}"
 _CODE = r"(?ms)^[ \t]*+(?:```|~~~).*?(?:^[ \t]*+(?:```|~~~)|\Z)|`[^`\n]++`"
 _DECLARATION_WORDS = ("description", "properties", "required")
@@ -46,7 +47,9 @@ class UnknownCall(NamedTuple):
 
 def find_unknown_call(reading: Reading) -> UnknownCall | None:
     """For a text in which no call could be read."""
-    named = [tool for name, tool in (reading.tools or {}).items() if name in reading.text]
+    named = [
+        tool for name, tool in (reading.tools or {}).items() if name in reading.text and _may_be_called(tool, reading)
+    ]
     if reading.has_answer_channel or not named:
         return None
     unquoted = _without_code_and_reasoning(reading)
@@ -65,6 +68,13 @@ def unknown_wrapper(reading: Reading, call: TextCall) -> str | None:
         return None
     tag = compiled(_WRAPPER).search(reading.text, max(call.start - _LONGEST_HEADER, 0), call.start)
     return tag[0] if tag and not compiled(_FRAMING_WORDS).search(tag[0]) else None
+
+
+def _may_be_called(tool: Tool, reading: Reading) -> bool:
+    """A quick test that rules out most prose."""
+    if dig(tool.schema, "required") and not any(key in reading.text for key in _parameters(tool)):
+        return False
+    return compiled(_MARKUP_CHARACTER).search(reading.text) is not None
 
 
 def _without_code_and_reasoning(reading: Reading) -> str:
@@ -87,16 +97,19 @@ def _mentions(text: str, name: str) -> Iterator[tuple[int, int]]:
 
 def _markup_start(text: str, tool: Tool, position: int, end: int) -> int | None:
     """Where the markup begins, if the name at `position` is that of a call."""
-    for markup in compiled(_MARKUP).finditer(text, max(position - _LONGEST_HEADER, 0), end + 1):
-        start = markup.start("opener")
-        if start >= position:
-            break
-        header, body = text[start:position], text[end : end + _LONGEST_BODY]
-        if compiled(_PROSE).search(header) or "\n\n" in header or _is_declaration(tool, header, body):
-            continue
-        if _has_arguments(tool, header, body, is_plain=bool(markup["label"])):
-            return start
-    return None
+    found = compiled(_MARKUP).finditer(text, max(position - _LONGEST_HEADER, 0), end + 1)
+    openers = [markup for markup in found if _leads_to(text, markup.start("opener"), position)]
+    if not openers:
+        return None
+    start = openers[0].start("opener")
+    header, body = text[start:position], text[end : end + _LONGEST_BODY]
+    is_plain = all(markup["label"] for markup in openers)
+    return start if _has_arguments(tool, header, body, is_plain) and not _is_declaration(tool, header, body) else None
+
+
+def _leads_to(text: str, start: int, name_position: int) -> bool:
+    header = text[start:name_position]
+    return bool(header) and "\n\n" not in header and not compiled(_PROSE).search(header)
 
 
 def _is_declaration(tool: Tool, header: str, body: str) -> bool:

@@ -2,6 +2,7 @@
 
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
+from iqprobe.core.paths import FieldPath
 from iqprobe.core.reply import Event, Reply
 from iqprobe.wire.events import Frames
 from iqprobe.wire.protocol import event_type
@@ -21,9 +22,9 @@ class StreamFaults:
         self._reply = reply
         self._reported: set[str] = set()
 
-    def malformed(self, rule: str, message: str, event: Event) -> None:
-        """The stream breaks the protocol's own rules."""
-        self._report(rule, Finding("SSE_MALFORMED", message, layer="server", fix=_BROKEN_RULE_FIX), event)
+    def malformed(self, rule: str, message: str, event: Event, at: FieldPath | None = None) -> None:
+        """The stream breaks the protocol's own rules. `at` is the block that lacks its start or stop, if any."""
+        self._report(rule, Finding("SSE_MALFORMED", message, at, layer="server", fix=_BROKEN_RULE_FIX), event)
 
     def disagrees(self, rule: str, message: str, event: Event) -> None:
         """Clients get different output, depending on which events they read."""

@@ -54,6 +54,15 @@ def repeating_name():
     return Endpoint(damage=damage)
 
 
+def naming_late():
+    def damage(events):
+        functions = [each["function"] for each in objects(events) if "function" in each]
+        if functions:
+            functions[-1]["name"] = functions[0].pop("name")
+
+    return Endpoint(damage=damage)
+
+
 def refusing_late_system(status):
     def refuses(request):
         is_late = any(message["role"] == "system" for message in request.get("messages", [])[1:])
@@ -76,6 +85,12 @@ def _leaking(events):
         _leak(found)
 
 
+def _thinking_in_block(events):
+    events.insert(
+        2, {"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "Hm."}}
+    )
+
+
 CASES = {
     "no end marker": Case(without_event("[DONE]"), CHAT_AGENTS),
     "no finish reason": Case(
@@ -93,6 +108,19 @@ CASES = {
     "no index": Case(each_call(lambda call: call.pop("index")), CHAT_AGENTS, ("opencode", "pi")),
     "index from 1": Case(each_call(lambda call: call.update(index=1)), CHAT_AGENTS),
     "name repeated": Case(repeating_name(), CHAT_AGENTS),
+    "name late": Case(naming_late(), CHAT_AGENTS, ("opencode",)),
+    "block never started": Case(
+        Endpoint(damage=lambda events: events.insert(-2, {"type": "content_block_stop", "index": 7})),
+        ("claude-code",),
+        ("claude-code",),
+    ),
+    "delta of another kind": Case(
+        changing("partial_json", lambda delta: delta.update(type="text_delta", text=delta.pop("partial_json"))),
+        ("claude-code",),
+    ),
+    "thinking in a text block": Case(Endpoint(damage=_thinking_in_block), ("claude-code",)),
+    "message_start twice": Case(Endpoint(damage=lambda events: events.insert(0, events[0])), ("claude-code",)),
+    "no response.created": Case(without_event("response.created"), ("codex",)),
     "unreadable event": Case(
         Endpoint(damage=lambda events: events.insert(1, "{oops")), (*CHAT_AGENTS, "claude-code", "codex"), CHAT_AGENTS
     ),

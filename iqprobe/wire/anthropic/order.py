@@ -84,7 +84,9 @@ class _Order:
         elif kind == "content_block_start":
             self._start_block(index, _Block(as_dict(data.get("content_block")), event))
         elif (block := self.blocks.get(index)) is None:
-            self.faults.malformed("unknown block", f"{kind} names block {index}, which was never started", event)
+            self._incomplete_block(
+                index, "unknown block", f"{kind} names block {index}, which was never started", event
+            )
         elif block.is_stopped:
             self.faults.malformed("stopped block", f"{kind} names block {index}, which has already stopped", event)
         elif kind == "content_block_stop":
@@ -122,6 +124,9 @@ class _Order:
                 self.faults.refused("signature", message, event)
             block.is_signed = bool(delta[field])
 
+    def _incomplete_block(self, index: int, rule: str, message: str, event: Event) -> None:
+        self.faults.malformed(rule, message, event, ("content", index))
+
     def _lacks(self, kind: str, field: str, event: Event) -> None:
         self.faults.malformed(field, f"{kind} lacks `{field}`, which the protocol requires", event)
 
@@ -129,7 +134,7 @@ class _Order:
         for index, block in self.blocks.items():
             if not block.is_stopped:
                 message = f"block {index} has no content_block_stop, so Claude Code never uses it"
-                self.faults.malformed("open block", message, block.start)
+                self._incomplete_block(index, "open block", message, block.start)
 
 
 def check_order(frames: Frames, reply: Reply) -> None:
