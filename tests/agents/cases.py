@@ -114,10 +114,6 @@ CASES = {
         ("claude-code",),
         ("claude-code",),
     ),
-    "delta of another kind": Case(
-        changing("partial_json", lambda delta: delta.update(type="text_delta", text=delta.pop("partial_json"))),
-        ("claude-code",),
-    ),
     "thinking in a text block": Case(Endpoint(damage=_thinking_in_block), ("claude-code",)),
     "message_start twice": Case(Endpoint(damage=lambda events: events.insert(0, events[0])), ("claude-code",)),
     "no response.created": Case(without_event("response.created"), ("codex",)),

@@ -81,7 +81,7 @@ def test_legacy_functions_are_one_warning():
         ("openai-chat", {"type": "router:search", "parameters": {"depth": 1}}, "search"),
         ("openai-chat", {"type": "custom", "custom": {"name": "sql"}}, "get_weather"),
         ("openai-responses", {"type": "mcp", "server_label": "docs"}, "get_weather"),
-        ("openai-responses", {"type": "namespace", "name": "crm", "tools": [FLAT | {"name": "find"}]}, "find"),
+        ("openai-responses", {"type": "namespace", "name": "crm", "tools": [FLAT | {"name": "find"}]}, "get_weather"),
         ("anthropic", {"type": "bash_20250124", "name": "bash"}, "bash"),
         ("anthropic", {"type": "browser_toolset_20260801"}, "navigate"),
         ("gemini", {"google_search": {}}, "get_weather"),

@@ -35,7 +35,9 @@ def test_any_form_of_the_base_url_reaches_the_route_with_the_key(name, cli, fake
 
 @pytest.mark.parametrize(("name", "stream"), MODES)
 def test_a_failure_is_archived_and_sent_again_as_it_was(name, stream, cli, fake):
-    server = fake(*[reply(name, stream, "No idea.")] * 2, reply(name, stream, calls=CALLS))
+    comparisons = [reply(name, False, "No idea.")] if stream else []  # a failed stream is asked for again, unstreamed
+    failed = reply(name, stream, "No idea.")
+    server = fake(failed, *comparisons, failed, reply(name, stream, calls=CALLS))
     where = ("--base-url", server.root, "--model", "m", "--json")
     done = cli("tool-probe", *where, "--protocol", name, "--name", "a", *["--stream"] * stream)
     assert done.codes == ["NO_TOOL_CALL"]
@@ -44,7 +46,8 @@ def test_a_failure_is_archived_and_sent_again_as_it_was(name, stream, cli, fake)
     verdicts = [cli("rerun", failure, *where, "--repeat", 1).lines[0] for _ in range(2)]
     assert [(each["verdict"], each["edited"]) for each in verdicts] == [("reproduced", False), ("fixed", False)]
     assert cli("tool-probe", failure, *where, "--name", "b").status == 0
-    assert all((seen.path, seen.json) == (server.posts[0].path, server.posts[0].json) for seen in server.posts)
+    first, sent_again = server.posts[0], server.posts[1 + len(comparisons) :]
+    assert [(seen.path, seen.json) for seen in sent_again] == [(first.path, first.json)] * 3
     assert (cli("diff", "a", "b").status, cli("diff", "a", failure).status) == (1, 0)
 
 
