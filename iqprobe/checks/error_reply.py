@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from iqprobe.checks.availability import FIXES, why_unavailable
 from iqprobe.checks.case import Case
-from iqprobe.checks.logged_errors import check_logged_error
+from iqprobe.checks.logged_errors import infer_logged_error, name_logged_error
 from iqprobe.checks.refused_output import check_refused_output
+from iqprobe.checks.rejections.general import infer_rejection
 from iqprobe.checks.rejections.places import place_in_request, turn_with_null_content
 from iqprobe.checks.rejections.row import EMPTY_TOOLS, NO_MODEL, NULL_CONTENT, Rejection
 from iqprobe.checks.rejections.table import name_rejection
@@ -18,6 +19,7 @@ from iqprobe.wire.protocols import PROTOCOLS
 
 _AUTH_STATUSES = (401, 403, 407)
 _ROUTE_STATUSES = (404, 405)
+_SHOWN_BY_REQUEST = ("HISTORY_BAD_ARGUMENTS", "HISTORY_UNPAIRED", "TOOLS_WRONG_SHAPE")
 _LONGEST_BARE_ERROR = 500  # bytes
 
 
@@ -32,14 +34,17 @@ def check_error_reply(case: Case) -> Iterator[Finding]:
         yield from about_output
         return
     # Only a file can hold what a client printed, and an HTTP status shows that the words are the server's.
-    if exchange.origin and error.status < 300 and (logged := check_logged_error(error)):
-        yield logged
+    may_be_logged = exchange.origin is not None and error.status < 300
+    if may_be_logged and (logged := name_logged_error(error.message)):
+        yield logged.as_finding(error.message)
         return
     if reason := why_unavailable(error):
         yield _as_finding(case, "UNAVAILABLE", error, FIXES.get(reason, ""))
         return
     faults = list(request_faults(case))
     rejection = _name_refusal(case, error, faults)
+    if may_be_logged and rejection.code == "ERROR_IN_BODY" and (logged := infer_logged_error(error.message)):
+        rejection = logged.as_finding(error.message)
     yield rejection
     if rejection.untested:
         return
@@ -101,7 +106,13 @@ def _choose_row(case: Case, error: ServerError, faults: set[str]) -> Rejection:
     # Servers that fail on such arguments often answer with a general error that does not mention them.
     if "HISTORY_BAD_ARGUMENTS" in faults and status in (400, 422, 500):
         return Rejection("HISTORY_BAD_ARGUMENTS", ())
-    return Rejection("WRONG_PATH" if status in _ROUTE_STATUSES or 300 <= status < 400 else "ERROR_IN_BODY", ())
+    if status in _ROUTE_STATUSES or 300 <= status < 400:
+        return Rejection("WRONG_PATH", ())
+    row = infer_rejection(f"{status} {error.text}")
+    # Where the request is known, its own checks have already looked for these faults.
+    if row and not (view and row.code in _SHOWN_BY_REQUEST and row.code not in faults):
+        return row
+    return Rejection("ERROR_IN_BODY", ())
 
 
 def _history_has_sound_arguments(case: Case, faults: list[Finding]) -> bool:

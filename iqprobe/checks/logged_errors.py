@@ -1,9 +1,9 @@
 """Errors that no API sends: what a client prints about a reply, or what a server logs about its own parser."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from iqprobe.checks.server_error import ServerError
 from iqprobe.core.finding import Finding
 from iqprobe.core.jsontext import clip
 
@@ -14,11 +14,17 @@ class LoggedError(NamedTuple):
     fix: str = ""  # in place of the catalog's
     doubt: str = ""
 
+    def as_finding(self, message: str) -> Finding:
+        finding = Finding(self.code, clip(message, 400), level="error", fix=self.fix)
+        finding.doubt = self.doubt
+        return finding
+
 
 _RECORD = "Put `iqprobe proxy` between the client and the endpoint to see the reply itself."
 _MODEL_OR_PARSER = f"This message does not show whether the model wrote that, or a parser changed the call. {_RECORD}"
 _SERVER_OR_GATEWAY = f"This message does not show whether the server or a gateway before it did that. {_RECORD}"
 _TELL_THE_MODEL = "Let the model try again. If it happens on most calls, check that the server's parser is the model's."
+_RAISE_LIMITS = "Raise the token limit and the context length. If neither was reached, try again without streaming."
 _INVALID_INPUT = r"(?:invalid (?:input|arguments) for tool|tool was called with invalid arguments)"
 
 
@@ -49,8 +55,7 @@ LOGGED_ERRORS = (
     _about_a_call("ARG_WRONG_TYPE",
         r"the parameter `[^`]+` type is expected as|failed to parse function arguments: invalid type"
         rf"|{_INVALID_INPUT}.{{0,2000}}expected \w+, received"),
-    _about_a_call("ARGS_TRUNCATED", r"failed to parse function arguments: EOF while",
-        "Raise the token limit and the context length. If neither was reached, try again without streaming."),
+    _about_a_call("ARGS_TRUNCATED", r"failed to parse function arguments: EOF while", _RAISE_LIMITS),
     _about_a_call("BAD_ARGUMENTS",
         r"failed to parse function arguments|tool call arguments could not be parsed|tool call could not be parsed"
         r"|are not valid json\. received jsondecodeerror"
@@ -92,14 +97,45 @@ LOGGED_ERRORS = (
     LoggedError("BODY_CUT", r"peer closed connection without sending complete message body"),
 )  # fmt: skip
 
+_OF_A_CALL = (
+    r"^(?=.*(?:\b(?:tool|function[ _]call)[\w '\"`-]{0,60}\b(?:arg(?:ument)?s?|input|param(?:eter)?s?)\b"
+    r"|\b(?:arg(?:ument)?s?|input|param(?:eter)?s?)\b.{0,200}\btool\b|tool[ _]?call|parse arguments: \[json))"
+    r".*?"
+)
+# Every agent has its own sentences for the same few faults. These are tried only if nothing else names the error.
+_INFERRED = (
+    _about_the_envelope("ARGS_DOUBLE_ENCODED",
+        r"for AIMessage tool_calls\.\d+\.args (input should be a valid dict|value is not a valid dict)"),
+    _about_the_envelope("CALL_ID_MISSING",
+        r"for ToolMessage tool_call_id|tool[ _]?call (is )?(missing|without|has no) (an? )?\W?id\b"),
+    _about_the_envelope("CALL_NAME_MISSING",
+        r"tool[ _]?call (is )?(missing|without|has no|with (an )?empty) (an? )?(function |tool )?\W?name\b"
+        r"|\btool (''|\"\") (is |was )?not found"),
+    _about_a_call("UNKNOWN_TOOL",
+        r"\b(unknown|unregistered|undefined|non-?existent) tool\b(?! (type|call|choice|parser|use|id))"
+        r"|(?<![a-z] )\btool:? (?!parser|call)\S+ (is |was )?(not (found|registered)|does not exist)"
+        r"|\btool not found(:|\W*$)"),
+    _about_a_call("ARGS_TRUNCATED",
+        rf"{_OF_A_CALL}(unterminated string|unexpected (end of|EOF)|EOF while|missing closing quote)", _RAISE_LIMITS),
+    _about_a_call("BAD_ARGUMENTS",
+        rf"{_OF_A_CALL}((invalid|malformed|not valid|not a valid) json|json\W?(decode|pars|exception)"
+        r"|line \d+ column \d+|in json at position|invalid character)"),
+    _about_a_call("ARG_MISSING_REQUIRED", rf"{_OF_A_CALL}(missing (\w+ )?required|required (property|parameter))"),
+    _about_a_call("ARG_WRONG_TYPE",
+        rf"{_OF_A_CALL}(expected|must be) (an? )?(string|number|integer|boolean|array|object)\b"),
+    _about_a_call("ARG_INVALID",
+        r"tool input did not match expected schema|(invalid|validating) (arg(ument)?s|parameters) .{0,20}for tool"
+        r"|validation failed for tool|tool (input|argument)s? validation (failed|error)"),
+)  # fmt: skip
+
 
 def name_logged_error(text: str) -> LoggedError | None:
-    return next((row for row in LOGGED_ERRORS if re.search(row.words, text, re.IGNORECASE)), None)
+    return _first_match(LOGGED_ERRORS, text)
 
 
-def check_logged_error(error: ServerError) -> Finding | None:
-    if not (row := name_logged_error(error.message)):
-        return None
-    finding = Finding(row.code, clip(error.message, 400), level="error", fix=row.fix)
-    finding.doubt = row.doubt
-    return finding
+def infer_logged_error(text: str) -> LoggedError | None:
+    return _first_match(_INFERRED, text)
+
+
+def _first_match(rows: Iterable[LoggedError], text: str) -> LoggedError | None:
+    return next((row for row in rows if re.search(row.words, text, re.IGNORECASE)), None)

@@ -55,6 +55,21 @@ ERRORS = [
     ("CONTENT_REJECTED", "older images", "This model supports at most 4 images per prompt."),
     ("CONTENT_REJECTED", "`text`", "messages.3.content.0.text.text: Field required"),
     ("PARAMETER_REJECTED", "Ask for JSON", "'messages' must contain the word 'json' in some form"),
+    ("HISTORY_BAD_ARGUMENTS", "Decode", "cannot unmarshal string into field A.tool_calls.function.arguments of type B"),
+    ("TEMPLATE_ERROR", "template", "Value is not callable: null at row 3, column 9"),
+    ("TOOL_CHOICE_REJECTED", "auto", "A named tool choice needs a function tool"),
+    ("SCHEMA_REJECTED", "keyword", "The schema of tool 'a' is too deep"),
+    ("TOOL_TYPE_REJECTED", "only function", "Custom tools are not supported here"),
+    ("PARAMETER_REJECTED", "one of them", "Tools can't be combined with guided decoding"),
+    ("PARAMETER_REJECTED", "past call", 'Missing tool call type: {"function": {"name": "a"}}'),
+    ("HISTORY_UNPAIRED", "one result", "Found an orphan tool result"),
+    ("HISTORY_BAD_ARGUMENTS", "--request", "BadRequestError: Extra data: line 1 column 3 (char 2)"),
+    ("HISTORY_ITEM_REJECTED", "`type`", "Unknown input item type"),
+    ("REASONING_NOT_ECHOED", "reasoning", "messages.1.content.0: the first block must be 'thinking'"),
+    ("CONTENT_REJECTED", "plain text", "Audio parts must not be in a system turn"),
+    ("ERROR_IN_BODY", "does not know", "The upstream sent an invalid content type: text/html"),
+    ("ERROR_IN_BODY", "does not know", "A tool call id is missing in the stream"),
+    ("ERROR_IN_BODY", "does not know", 'Crashed on {"note": "an orphan tool result"}'),
     ("ERROR_IN_BODY", "does not know", "Request contains an invalid argument."),
     ("ERROR_IN_BODY", "does not know", "Invalid API parameter, please check the documentation."),
 ]
@@ -84,6 +99,12 @@ def test_an_error_is_named_through_any_gateway(wrap):
 def test_a_named_error_is_not_taken_for_the_status_that_a_gateway_gave_it():
     assert codes(refused("Unexpected role 'user' after role 'tool'", 502)) == ["HISTORY_WRONG_ORDER"]
     assert codes(refused("Item with id 'rs_01' not found.", 404)) == ["HISTORY_ITEM_REJECTED"]
+
+
+def test_a_loose_rule_yields_to_the_status_and_to_the_request():
+    assert codes(refused("Found an orphan tool result", 503, None)) == ["UNAVAILABLE"]
+    assert codes(refused("Found an orphan tool result", 400, REQUEST)) == ["ERROR_IN_BODY"]
+    assert codes(refused("Extra data: line 1 column 3 (char 2)", 500, None)) == ["ERROR_IN_BODY"]
 
 
 def test_the_request_that_a_validator_quotes_is_not_read_as_its_words():

@@ -165,6 +165,12 @@ CONCATENATE = 'TypeError: can only concatenate str (not "list") to str'
             f"litellm.APIConnectionError: Unable to convert openai tool calls={[call('{')]} to bedrock tool calls",
             "HISTORY_BAD_ARGUMENTS",
         ),
+        ("400 small:latest does not support tools", "TOOLS_NOT_ENABLED"),
+        ("Unknown parameter: 'mood'", "PARAMETER_REJECTED"),
+        ("x [API Error: Found an orphan tool result (Status: 400)]", "HISTORY_UNPAIRED"),
+        ("Loading\nRequest failed: each tool result must\n  follow its call", "HISTORY_UNPAIRED"),
+        ("ValueError: roles must alternate\nError code: 400 - Bad Request", "TEMPLATE_ERROR"),
+        ('{"error": {"message": "No tool output found for function ca', "HISTORY_UNPAIRED"),
         ("generation failed with HTTP 400", "ERROR_IN_BODY"),
         ("422 status code (no body)", "ERROR_IN_BODY"),
     ],
@@ -180,6 +186,9 @@ def test_an_error_is_known_by_its_words(check, text, code):
         ("InputValidationError: Edit failed:\nThe required parameter `path` is missing", "ARG_MISSING_REQUIRED"),
         ("error=failed to parse function arguments: EOF while parsing an object", "ARGS_TRUNCATED"),
         ("Error: Model tried to call unavailable tool 'ls'.", "UNKNOWN_TOOL"),
+        ("Error: Tool 'ls' is not registered", "UNKNOWN_TOOL"),
+        ("Error reading args for tool 'ls': Unterminated string", "ARGS_TRUNCATED"),
+        ("Invalid tool call: expected a number for 'x'", "ARG_WRONG_TYPE"),
     ],
 )
 def test_a_clients_complaint_leaves_the_layer_in_doubt(check, text, code):
@@ -187,6 +196,12 @@ def test_a_clients_complaint_leaves_the_layer_in_doubt(check, text, code):
     assert finding["code"] == code
     assert "iqprobe proxy" in finding["doubt"]
     assert iqprobe.check(json.dumps({"error": text}).encode()).findings[0].code != code
+
+
+def test_a_choice_that_was_copied_alone_is_judged(check):
+    choice = {"index": 0, "message": {"role": "assistant", "tool_calls": [CALL]}, "finish_reason": "tool_calls"}
+    result = check(json.dumps(choice)).json
+    assert (result["findings"], result["calls"][0]["args"]) == ([], ARGS)
 
 
 def test_printed_deltas_are_not_taken_for_whole_messages(check):
@@ -225,6 +240,11 @@ def test_a_key_that_an_error_repeats_is_masked(check, layout):
         CONCATENATE,
         "ModuleNotFoundError: No module named 'jinja2'",
         "ValueError: max_depth must be positive",
+        "error: function f is missing required argument x",
+        "json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)",
+        "Sorry, no tools are available. The temperature is not known.",
+        "500 people came.",
+        "Using the chat template a.jinja\nMetrics are not supported",
         'I get an error with --tool-call-parser when "model" is set.',
         '<tool_call>\n{"name": "log", "arguments": {"text": "Error: invalid api key"}}\n</tool_call>',
     ],

@@ -64,7 +64,12 @@ _CALLS = (
          rf"|\binput{INDEX}\.name\b|function_response\.name|tool_call function.{{0,20}}name.{{0,30}} be empty",)),
     Rejection("HISTORY_BAD_ARGUMENTS",
         (r"function\.arguments\W* parameter.{0,40}json|invalid function arguments json|invalid tool call arguments"
-         r"|tool call arguments (as|must be) (valid )?json|unable to convert openai tool calls",)),
+         r"|tool call arguments (for tool \S+ )?(as|must be) (valid |a )?json|unable to convert openai tool calls",)),
+    Rejection("HISTORY_BAD_ARGUMENTS", (r"unmarshal string into .{0,60}tool_calls\.function\.arguments",),
+        "This route takes a past call's `arguments` as a JSON object, and not as JSON text. Decode them first, or use "
+        "the server's /v1/chat/completions route."),
+    Rejection("HISTORY_BAD_ARGUMENTS", (r"unmarshal object into .{0,60}tool_calls\.function\.arguments",),
+        "This route takes a past call's `arguments` as JSON text, and not as an object. Serialise them first."),
     Rejection("HISTORY_BAD_ARGUMENTS", (r"tool_?use\.input\b", r"dictionary|object|required|empty"),
         "Send a past call's `input` as a JSON object, and {{}} if it had no arguments."),
     Rejection("PARAMETER_REJECTED",

@@ -60,7 +60,7 @@ _ROLES = (
         "user message."),
     Rejection("HISTORY_WRONG_ROLE",
         (rf"\bmessages{INDEX}\.role\b|(invalid|unknown|unexpected|unsupported|valid) (message )?role\b"
-         r"|角色信息不正确",),
+         r"|^'role' must be|角色信息不正确",),
         "Use only the roles that the message lists. For a result, Chat has the role `tool`."),
 )  # fmt: skip
 
@@ -97,6 +97,7 @@ _CONTENT = (
         "text."),
     Rejection("CONTENT_REJECTED",
         (r"untagged enum \w*Content|(unsupported|unknown|invalid|unexpected) (message )?content( block| part)?[ _.]type"
+         r"(?!\W+(text|application)/)"
          r"|content\W* ?(type|参数)? ?(is illegal|非法)",),
         "This server does not take one of the kinds of content in the history, such as an image or a thinking block. "
         "Send only text, or start a new conversation."),

@@ -1,7 +1,7 @@
 """The whole table of errors, in the order in which it is tried."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from iqprobe.checks.rejections import fields, history, messages, tools
 from iqprobe.checks.rejections.row import INDEX, NO_MODEL, NOT, NULL_CONTENT, Rejection
@@ -15,6 +15,7 @@ _KEYS = (
 )  # fmt: skip
 
 _MODELS = (
+    Rejection("SCHEMA_REJECTED", (r"inlining the \$ref",), "Send fewer tools, or make their schemas smaller."),
     Rejection("CONTEXT_TOO_SMALL",
         (r"context[ _](size|length|window|limit)|(prompt|input) is too long|maximum model length|maximum prompt length"
          r"|input token count.{0,30}exceeds|range of input length|exceeded model token limit|prompt exceeds max length"
@@ -62,8 +63,12 @@ REJECTIONS = (
 
 
 def name_rejection(error_text: str, faults: Collection[str] = ()) -> Rejection | None:
+    return first_match(REJECTIONS, error_text, faults)
+
+
+def first_match(rows: Iterable[Rejection], error_text: str, faults: Collection[str] = ()) -> Rejection | None:
     """The first row that fits, with its fix filled in."""
-    for row in REJECTIONS:
+    for row in rows:
         if (row.fault is None or row.fault in faults) and (groups := _match(row, error_text)) is not None:
             return row._replace(fix=row.fix.format_map(groups))
     return None

@@ -117,7 +117,8 @@ _SUPPORT = (
     Rejection("TOOLS_NOT_ENABLED",
         (r"(unsupported|unrecognized|unknown) (request )?(param|argument)[\w ]*:? \W?tools(?![.\[\w])"
          r"|(^|body\.| )tools: extra inputs|不支持.{0,4}(工具|函数)调用",)),
-    Rejection("TOOLS_NOT_ENABLED", (rf"(?<!parallel )(?<!_){_TOOL_USE}(ing|s)?\W? (is|are) not (supported|enabled)",)),
+    Rejection("TOOLS_NOT_ENABLED",
+        (rf"(?<!parallel )(?<!shell )(?<!custom )(?<!_){_TOOL_USE}(ing|s)?\W? (is|are) not (supported|enabled)",)),
 )  # fmt: skip
 
 _SCHEMAS = (

@@ -31,7 +31,8 @@ CODES = (
         "Leave the earlier reasoning out of the history whenever you trim it, edit it or change the model.",
         tags=("history_rule",)),
     Code("HISTORY_ITEM_REJECTED", "client", "error",
-        "The server refuses an item of the history by its id: it is repeated, unknown, or parted from its neighbour.",
+        "The server refuses an item of the history: it is repeated, parted from its neighbour, or of an unknown id "
+        "or kind.",
         "Send each output item back once, whole, and in the order in which it came.",
         tags=("history_rule",)),
     Code("WRONG_PROTOCOL", "client", "error",

@@ -47,6 +47,10 @@ _AFTER_MESSAGE = re.compile(
 )
 _LEAD_IN = re.compile(rf"(?:[\s:：,)-]+|litellm\.\w+|\w+Exception|[45]\d\d\b|{_STATUS})*")
 _STATUS_SUFFIX = re.compile(r" \(status code: -?\d+\)$")
+_NO_CAUSE = re.compile(
+    r"(?:[\W\d]|bad request|internal server error|provider returned error|status code|no body|for url \S++)*+",
+    re.IGNORECASE,
+)
 _LONGEST_MESSAGE = 100_000
 _BODY_KEYS = frozenset({"message", "detail", "msg", "type", "code", "param", "status", "failed_generation"})
 
@@ -78,7 +82,13 @@ def error_body(value: Any) -> Any:
 
 def body_of_message(message: str) -> Any:
     words = _STATUS_SUFFIX.sub("", message[_LEAD_IN.match(message).end() :].strip())  # type: ignore[union-attr]
-    return {"error": {"message": words}} if words else None
+    return {"error": {"message": words}} if re.search(r"\w", words) else None
+
+
+def gives_no_cause(record: Record) -> bool:
+    """For an error that says only that the request failed. Another line of the log may say why."""
+    message, _ = find_error(without_omissions(record.error), failed=True) or ("", ())
+    return bool(record.error) and bool(_NO_CAUSE.fullmatch(message))
 
 
 def without_repeats(records: Iterable[tuple[Record, bool]]) -> Iterator[Record]:

@@ -31,9 +31,8 @@ class _Value(NamedTuple):
     is_whole: bool = True
 
 
-def entries_in(text: str, form: str = "printed object", error_form: str = "error message") -> Iterator[Entry]:
-    for record in records_in_text(text):
-        yield record.entry(error_form if record.error else form)
+def entries_in(text: str, form: str) -> Iterator[Entry]:
+    return (record.entry(form) for record in records_in_text(text))
 
 
 def records_in_text(text: str) -> list[Record]:

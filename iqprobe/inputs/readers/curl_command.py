@@ -35,7 +35,7 @@ def entries(file: InputFile) -> Iterator[Entry]:
             yield Record(problem=error).entry(_FORM)._replace(has_reply=False)
         else:
             yield Record(request).entry(_FORM)
-        yield from (entry for entry in entries_in(command.rest, _FORM, _FORM) if entry.has_reply)
+        yield from (entry for entry in entries_in(command.rest, _FORM) if entry.has_reply)
 
 
 def _headers(command: Command) -> Iterator[tuple[str, str]]:

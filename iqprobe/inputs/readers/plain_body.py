@@ -10,7 +10,8 @@ _STREAM_OR_PAGE = re.compile(rb"(?:data|event|retry)?:|id:.*\s+(?:data|event):|(
 # After any fields that hold no object comes one that only a reply has.
 _REPLY = re.compile(
     rb"""\{ (?: \s*"\w+" \s*:\s* (?:"[^"]*"|[\w.]+) \s*, )*? \s*
-    (?: "choices" | "type"\s*:\s*"message" | "object"\s*:\s*"response" | "message"\s*:\s*\{\s*"role" )""",
+    (?: "choices" | "type"\s*:\s*"message" | "object"\s*:\s*"response"
+      | "created_at"\s*:\s*"[^"]*"\s*,\s*"message"\s*:\s*\{\s*"role" )""",
     re.VERBOSE,
 )
 # A body has no line end, so the shell's next prompt, or zsh's mark for a missing line end, is copied with it.

@@ -4,21 +4,33 @@ import re
 from collections.abc import Iterator
 
 from iqprobe.core.jsontext import parse_prefix
-from iqprobe.inputs.printed.known_errors import known_error_in
-from iqprobe.inputs.printed.records import is_request
-from iqprobe.inputs.printed.scan import entries_in
+from iqprobe.inputs.printed.errors import gives_no_cause
+from iqprobe.inputs.printed.known_errors import error_in_damaged_body, error_with_status_in, known_error_in
+from iqprobe.inputs.printed.records import Record, is_request
+from iqprobe.inputs.printed.scan import records_in_text
 from iqprobe.inputs.readers.reader import Entry, InputFile
 
 _JSON_START = re.compile(r'\s*(?=(?:\[\s*)?\{\s*")')
 
 
 def entries(file: InputFile) -> Iterator[Entry]:
+    for record in _records(file):
+        yield record.entry("error message" if record.error else "printed object")
+
+
+def _records(file: InputFile) -> list[Record]:
     if _may_be_a_damaged_body(file):
-        return
-    found = list(entries_in(file.text))
-    yield from found
-    if not any(entry.has_reply for entry in found) and (error := known_error_in(file.text)):
-        yield error.entry("error message")
+        error = error_in_damaged_body(file.text)
+        return [error] if error else []
+    records = records_in_text(file.text)
+    replies = [record for record in records if record.has_reply]
+    if not all(map(gives_no_cause, replies)):
+        return records
+    if error := known_error_in(file.text):
+        return [*(record for record in records if not record.has_reply), error]
+    if not replies and (error := error_with_status_in(file.text)):
+        return [*records, error]
+    return records
 
 
 def _may_be_a_damaged_body(file: InputFile) -> bool:
