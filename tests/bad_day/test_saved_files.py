@@ -77,10 +77,23 @@ def test_a_response_saved_by_curl_with_its_headers(cli, save, before):
     assert cli("parse-check", "refused", "--json").codes == ["AUTH_FAILED"]
 
 
-@pytest.mark.parametrize("text", [repr(GOOD_CALL), repr(encode(GOOD_CALL)), "ChatCompletion(id='1', choices=[])"])
-def test_a_python_repr_is_named(cli, save, text):
+@pytest.mark.parametrize("text", [repr(GOOD_CALL), repr(encode(GOOD_CALL))])
+def test_a_python_repr_is_read_and_named(cli, save, text):
     done = cli("parse-check", save("printed.txt", text))
-    assert done.status != 0 and "Python repr" in done.out
+    assert done.status == 0 and "printed" in done.out.partition("Read as")[2] and '{"city": "杭州"}' in done.out
+
+
+def test_a_line_in_a_legacy_encoding_is_not_judged(cli, save):
+    lines = encode(GOOD_CALL) + b"\n" + encode(GOOD_CALL).decode().encode("gbk")
+    done = cli("parse-check", save("replies.jsonl", lines))
+    assert done.status == 2 and "line 2 is not UTF-8" in done.out + done.err
+
+
+def test_a_fenced_request_is_sent_as_a_clean_one(cli, fake, save):
+    server = fake(GOOD_CALL)
+    for text in (pretty(REQUEST), f"```json\n{pretty(REQUEST)}\n```"):
+        assert cli("tool-probe", save("request.json", text), "--base-url", server.url).status == 0
+    assert server.posts[0].json == server.posts[1].json
 
 
 def test_a_payload_in_a_legacy_encoding_is_refused_and_not_garbled(cli, fake, save):
@@ -114,9 +127,8 @@ def test_a_jsonl_with_comments(cli, fake, save):
     [
         ("requests.jsonl", pretty([REQUEST] * 2), "one JSON array"),
         ("requests.jsonl", pretty(REQUEST), "one JSON object"),
-        ("request.json", f"```json\n{pretty(REQUEST)}\n```", "```json"),
     ],
-    ids=["array", "indented", "fenced"],
+    ids=["array", "indented"],
 )
 def test_a_file_in_another_form_is_named_before_anything_is_sent(cli, fake, save, name, text, cause):
     server = fake(GOOD_CALL)

@@ -7,17 +7,25 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.docs.pages import PAGES, ROOT, blocks, commands, read
 from tests.doctor.standin import HERMES, VALUE, StandIn, write_call
+from tests.inputs.test_files import har, har_entry
 from tests.support.bodies import BAD_CALL, GOOD_CALL, REQUEST, call, completion, encode, streamed
 from tests.templates.made import TAG_CALL, template
 
 PARSER_IS_OFF = ("README.md", "docs/bug-reports.md")
 SERVING = ("proxy", "mock")
+INTERACTION = {
+    "request": {"method": "POST", "uri": "https://llm.example.com/v1/chat/completions", "body": json.dumps(REQUEST)},
+    "response": {"status": {"code": 200}, "headers": {}, "body": {"string": json.dumps(GOOD_CALL)}},
+}
+MCP_SERVER = shlex.join([sys.executable, str(ROOT / "tests/support/mcp_server.py"), "sound"])
 MCP_TOOL = {
     "name": "search_files",
     "description": "Search files.",
@@ -58,7 +66,16 @@ def folder(cli, fake, save):
     save("my-prompt.txt", "<|open|>user\n杭州天气？<|end|>\n")
     save("chat_template.jinja", template())
     save("IQuest-Q1.jinja", template("tool_call>", "iquest_tool_call>", call=TAG_CALL))
-    for model in ("MODEL_FOLDER", "path/to/model", "granite-4.0-350m"):
+    strict = "{% if m.role == 'system' and not loop.first %}{{ raise_exception('System first.') }}{% endif %}"
+    save("Qwen3.5-4B.jinja", template("{%- if m.role == 'assistant' %}", strict + "{%- if m.role == 'assistant' %}"))
+    save("session.har", har(*(har_entry(encode(body)) for body in (GOOD_CALL, GOOD_CALL, BAD_CALL))))
+    save("cassette.yaml", yaml.safe_dump({"interactions": [INTERACTION]}))
+    save("error.txt", "openai.BadRequestError: Error code: 400 - {'error': {'message': 'tools must not be empty'}}")
+    save("copied-curl.sh", f"curl https://llm.example.com/v1/chat/completions -d '{json.dumps(REQUEST)}'")
+    save("plain.json", GOOD_CALL)
+    save("stream.sse", streamed(GOOD_CALL))
+    save("tools.json", REQUEST["tools"])
+    for model in ("MODEL_FOLDER", "path/to/model", "granite-4.0-350m", "Qwen3-0.6B", "IQuest-Q1"):
         save(f"{model}/chat_template.jinja", template())
     cli("tool-probe", "requests.jsonl", "--repeat", 2, "--name", "vendor", "--base-url", fake(BAD_CALL).url)
 
@@ -75,11 +92,15 @@ def serves(spawn, words):
 def test_commands_give_the_verdict_and_codes_shown(cli, spawn, fake, folder, monkeypatch, page):
     url = fake(server_for(page)).url
     monkeypatch.setenv("IQPROBE_BASE_URL", url)
+    Path("iqprobe.toml").write_text(f'[endpoints.local]\nbase_url = "{url}"\n')
     if page == "docs/commands.md":  # a reference, whose examples build on the checklist's
         for name in ("run1", "run2"):
             cli("tool-probe", "--name", name)
     for line, shown in sorted(commands(page), key=lambda example: example[0].startswith(SERVING)):
         words = shlex.split(re.sub(r"http://\S+", url, line.partition(" >")[0]), comments=True)
+        for option, value in (("--mcp", MCP_SERVER), ("--python", sys.executable)):
+            if option in words:
+                words[words.index(option) + 1] = value
         if words[0] in SERVING:
             assert serves(spawn, words), line
             continue

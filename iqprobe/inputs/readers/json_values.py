@@ -14,10 +14,12 @@ from iqprobe.core.paths import dig
 from iqprobe.inputs.printed.records import Record, join_streams, records_in
 from iqprobe.inputs.printed.replies import as_reply, is_event, reply_around
 from iqprobe.inputs.readers.reader import Entry, InputFile
+from iqprobe.store.files import decode
 from iqprobe.wire.errors import looks_like_error
 from iqprobe.wire.protocols import protocol_of
 
 _START = re.compile(rb'(?:\[\s*){0,2}\{\s*"')
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def entries(file: InputFile) -> Iterator[Entry]:
@@ -34,7 +36,7 @@ def _as_body(file: InputFile) -> Entry:
 
 
 def _numbered_lines(file: InputFile) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(file.data), "utf-8", "replace"), 1):
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(file.data), "utf-8", "surrogateescape"), 1):
         if (text := line.lstrip("\ufeff").strip()) and not text.startswith(("#", "//")):
             yield number, text
 
@@ -57,6 +59,8 @@ def _lines(file: InputFile) -> Iterator[Entry]:
 
 def _in_line(number: int, line: str) -> Iterator[Record]:
     try:
+        if _UNDECODED.search(line):
+            raise BadInput(f"line {number} is not UTF-8", "Save the file as UTF-8.")
         value = json_or_none(line)
         if value is None:
             raise BadInput(f"line {number} is not JSON", "The line may be cut off. Save the file again.")
@@ -74,6 +78,7 @@ def _one_value(file: InputFile) -> Iterator[Entry]:
     if _is_a_servers_own(value, records):
         yield _as_body(file)
         return
+    decode(file.data, file.path)  # a server's bad bytes are judged, but a saved file's would change its text
     if not records and (reply := reply_around(value)):
         yield Record(reply=reply).entry("part of a reply")
     for record in records:
