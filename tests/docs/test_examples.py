@@ -97,7 +97,7 @@ def test_commands_give_the_verdict_and_codes_shown(cli, spawn, fake, folder, mon
         for name in ("run1", "run2"):
             cli("tool-probe", "--name", name)
     for line, shown in sorted(commands(page), key=lambda example: example[0].startswith(SERVING)):
-        words = shlex.split(re.sub(r"http://\S+", url, line.partition(" >")[0]), comments=True)
+        words = shlex.split(re.sub(r"http://\S+", url, re.split(" [>#]", line)[0]))
         for option, value in (("--mcp", MCP_SERVER), ("--python", sys.executable)):
             if option in words:
                 words[words.index(option) + 1] = value

@@ -28,13 +28,19 @@ def ask(url, name, **fields):
 def test_a_call_and_its_result_streamed_and_not(server, name, request):
     url, bodies = request.getfixturevalue(server), []
     for stream in (False, True):
+        # llama.cpp leaves out `output_index`, and Ollama uses one twice.
+        allowed = {"STREAM_BREAKS_CLIENT"} if stream and name == "openai-responses" else set()
         first = ask(url, name, stream=stream)
-        assert (first.findings, first.protocol, first.stream) == ([], name, stream)
+        assert ({finding.code for finding in first.findings} - allowed, first.protocol, first.stream) == (
+            set(),
+            name,
+            stream,
+        )
         assert [(call.name, call.args) for call in first.calls] == [("get_weather", {"city": "Hangzhou"})]
         turn = PROTOCOLS[name].echo(first.reply.document)
         result = {"role": "tool", "tool_call_id": turn["tool_calls"][0]["id"], "content": "It is 37 degrees."}
         second = ask(url, name, stream=stream, messages=[USER, turn, result])
-        assert (second.findings, "37" in second.text) == ([], True)
+        assert {finding.code for finding in second.findings} <= allowed and "37" in second.text
         bodies.append(first.exchange.body)
     assert diff(*bodies).same_parser
 
