@@ -108,3 +108,14 @@ def test_the_model_is_not_told_of_a_fault_that_is_not_its_own(status, body):
 def test_the_model_is_told_only_of_its_own_fault():
     message = retry_message(check(encode(completion(calls=[call("{}", id=None)])), REQUEST))
     assert message.count("Problem:") == 1 and '"city" is a required property' in message
+
+
+@pytest.mark.parametrize("city", ['<|"|>Lund<|"|>', 'Lund<|"|>', '<|"|>Lund', "<escape>Lund<escape>"])
+def test_a_string_delimiter_in_a_value_is_the_parsers_fault(city):
+    (finding,) = with_city(city).findings
+    assert (finding.code, finding.level, finding.layer) == ("SPECIAL_TOKEN_LEAK", "error", "server")
+
+
+@pytest.mark.parametrize("city", ["Press <escape>", "<escape>1</escape>"])
+def test_a_delimiter_that_is_ordinary_text(city):
+    assert with_city(city).findings == []
