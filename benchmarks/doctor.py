@@ -29,4 +29,4 @@ def healthy(folder: Path) -> Iterator[Figure]:
     if report["verdict"] != "ready" or not peer_done.stdout.startswith(b"{"):
         raise NotRun(f"its verdict is {report['verdict']}, and the peer exits {peer_done.returncode}")
     work = f"`doctor` on a healthy server, {report['requests']} requests"
-    yield share(work, ours, theirs, "`canitoolcall probe`", 0.333)
+    yield share(work, ours, theirs, "`canitoolcall probe`", 0.25)
