@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from iqprobe.core.paths import dig
 from iqprobe.core.result import Result
 from iqprobe.inputs.payload import FIRST_LIMIT
-from iqprobe.probes.doctor.client import SHORT_LIMIT
+from iqprobe.probes.doctor.client import SHORT_LIMIT, is_refused
 from iqprobe.probes.doctor.diagnosis import Ability, Check
 from iqprobe.probes.doctor.shared_tasks import together
 from iqprobe.probes.doctor.step import DoctorState, check
 from iqprobe.probes.doctor.steps.call import attempt
-from iqprobe.probes.doctor.steps.connection import inspector
+from iqprobe.probes.doctor.steps.connection import counter, inspector
 from iqprobe.probes.doctor.wording import listed_calls
 from iqprobe.prompts.conversations import (
     HELLO,
@@ -28,6 +28,7 @@ from iqprobe.servers.thinking import thinking_switches
 
 _HELLO = message("user", HELLO)
 _SHORTEST_CALL = 24  # tokens
+_CALLS_ANYWAY = "the model calls the tool even when it need not"
 _TEXT = {"type": "string"}
 _NOTE = " ".join(f"Line {number}: the river is calm." for number in range(1, 13))
 # Where Chat, Responses and Gemini count the reasoning that they do not show.
@@ -85,7 +86,7 @@ def ability_of(name: str, result: Result, works: bool) -> Ability:
     return Ability(name, False, str(result.lead or f"the reply has {listed_calls(result)}"), result.run)
 
 
-@check("abilities", "Optional abilities", attempt, inspector)
+@check("abilities", "Optional abilities", attempt, inspector, counter)
 async def abilities(state: DoctorState) -> Check | None:
     if not state[attempt].has_call:
         return None
@@ -100,13 +101,16 @@ async def abilities(state: DoctorState) -> Check | None:
 
 async def _try(state: DoctorState, trial: Trial) -> Ability:
     client, limit = state.client, _limit(state)
+    unforced = client.payload(limit | with_tool(_HELLO))
+    calls_anyway = trial.works is _called and _called(
+        await client.tasks.once("unforced greeting", lambda: client.experiment(unforced))
+    )
+    # A forced call would then prove nothing, so it is not waited for. A refusal still would.
+    if calls_anyway and not is_refused(result := await state[counter].send(trial.request)):
+        return Ability(trial.name, None, _CALLS_ANYWAY, result.run)
     result = await client.experiment(client.payload(limit | trial.request))
     ability = ability_of(trial.name, result, trial.works(result))
-    if ability.works and trial.works is _called:
-        unforced = client.payload(limit | with_tool(_HELLO))
-        if _called(await client.tasks.once("unforced greeting", lambda: client.experiment(unforced))):
-            return ability._replace(works=None, detail="the model calls the tool even when it need not")
-    return ability
+    return ability._replace(works=None, detail=_CALLS_ANYWAY) if calls_anyway and ability.works else ability
 
 
 def _limit(state: DoctorState) -> Request:
