@@ -122,7 +122,7 @@ _REST = (
         (r"(expecting|unterminated string|extra data|invalid (control|\\)).{0,60}line \d+ column \d+ \(char",
          r"BadRequest|(?<!char )(?<!column )\b400\b"),
         "The server does not say which JSON it could not read. It is usually a past call's arguments, which the model "
-        'left broken or cut off: store "{{}}" in place of those. Give the request with --request to be sure.'),
+        'left broken or cut off: store "{{}}" in place of those. `iqprobe parse-check --request FILE` can tell.'),
 )  # fmt: skip
 
 _ROWS = (*_TOOLS, *_HISTORY, *_MESSAGES, *_REST)
